@@ -1,0 +1,52 @@
+"""The `foreview` command. Subcommands import their work late, so that help is quick."""
+
+from typing import Any
+
+import click
+
+import service.commands
+import service.video_commands
+import training.commands
+import training.trace_commands
+from model.errors import ForeviewError
+
+_EXTRAS = dict.fromkeys(
+    ("matplotlib", "onnx", "onnxscript", "sklearn", "statsmodels", "tensorboard", "torch"), "train"
+)
+
+
+class _Foreview(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Shows a user's mistake as one line, and keeps tracebacks for ours."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ForeviewError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            if (extra := _EXTRAS.get(error.name or "")) is None:
+                raise
+            raise click.ClickException(
+                f'this needs {error.name}: run `pip install ".[{extra}]"` in Foreview\'s checkout'
+            ) from None
+
+
+@click.group(cls=_Foreview, context_settings={"show_default": True})
+@click.version_option(package_name="foreview")
+def main() -> None:
+    """Real-time viewport prediction for 360° video."""
+
+
+for _command in (
+    service.commands.serve,
+    service.video_commands.videos,
+    training.commands.train,
+    training.commands.export,
+    training.commands.evaluate,
+    training.trace_commands.traces,
+):
+    main.add_command(_command)
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Geometry, features, the network and the predictor: all that training and serving share."""

@@ -1,0 +1,75 @@
+"""A session's last second: packed poses in, an evenly sampled trajectory out.
+
+B histories · N poses, of all histories end to end · H samples a trajectory
+"""
+
+import numpy as np
+
+from model.arrays import Bools, Floats, Ints, Records
+from model.sphere import unwrap, wrap
+
+POSE = np.dtype([("t", "<f8"), ("yaw", "<i2"), ("pitch", "<i2")])
+HISTORY_S = 1.0
+# At five poses a second, the oldest sample lies between two poses only if we keep a little more.
+KEPT_S = 1.25
+# A clock that steps further than this, either way, starts a new history.
+STEP_S = 2.0
+MAX_RATE_HZ = 60
+
+_DEGREES_PER_UNIT = 360 / 2**16
+# Each history gets its own stretch of one time line, so that one call interpolates them all.
+_STRETCH_S = 4.0
+# Poses closer than the first figure count as dense, further than the second as absent.
+_GAP_S = (0.05, 0.3)
+
+
+def pack(t: Floats, yaw_deg: Floats, pitch_deg: Floats) -> Records:
+    poses = np.empty(t.shape, POSE)
+    poses["t"] = t
+    # Sixteen bits hold one turn, so the cast wraps the yaw.
+    poses["yaw"] = np.rint(yaw_deg / _DEGREES_PER_UNIT).astype(np.int64)
+    poses["pitch"] = np.rint(pitch_deg / _DEGREES_PER_UNIT)
+    return poses
+
+
+def angles(poses: Records) -> tuple[Floats, Floats]:
+    return poses["yaw"] * _DEGREES_PER_UNIT, poses["pitch"] * _DEGREES_PER_UNIT
+
+
+def thin(t_N: Floats, owner_N: Ints) -> Bools:
+    """Keeps the newest pose of each sixtieth of a second. Poses are sorted by owner, then time."""
+    tick_N = np.rint(t_N * MAX_RATE_HZ)
+    keep_N = np.ones(len(t_N), bool)
+    keep_N[:-1] = (tick_N[1:] != tick_N[:-1]) | (owner_N[1:] != owner_N[:-1])
+    return keep_N
+
+
+def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tuple[Floats, Floats]:
+    """Each history as [B, H, (yaw, pitch, gap)] over the second up to `now_B`, and its length.
+
+    Poses may come in any order and more than once; each history must hold one at `now_B`. Yaw is
+    unwrapped and ends in [-180, 180). Gap runs from 0 among dense poses to 1 where there are none.
+    """
+    age_N = now_B[owner_N] - poses_N["t"]
+    line_N = owner_N * _STRETCH_S - age_N
+    (kept,) = np.nonzero((age_N >= 0) & (age_N <= KEPT_S))
+    kept = kept[np.argsort(line_N[kept], kind="stable")]
+    kept = kept[thin(poses_N["t"][kept], owner_N[kept])]
+    line_N = line_N[kept]
+    yaw_N, pitch_N = angles(poses_N.take(kept))
+
+    end_B = np.arange(len(now_B)) * _STRETCH_S
+    start_B = line_N[np.searchsorted(line_N, end_B - _STRETCH_S / 2)]
+    wanted_BH = end_B[:, None] + (np.arange(samples) / (samples - 1) - 1) * HISTORY_S
+    held_BH = np.maximum(wanted_BH, start_B[:, None])
+
+    trajectory_BH3 = np.empty((len(now_B), samples, 3), np.float32)
+    yaw_BH = np.interp(held_BH, line_N, unwrap(yaw_N))
+    trajectory_BH3[..., 0] = yaw_BH + (wrap(yaw_BH[:, -1:]) - yaw_BH[:, -1:])
+    trajectory_BH3[..., 1] = np.interp(held_BH, line_N, pitch_N)
+    # The gap is that of the interval which ends at the sample, whatever rounding did to its time.
+    gap_N = np.empty(len(line_N))
+    gap_N[0], gap_N[1:] = _STRETCH_S, line_N[1:] - line_N[:-1]
+    gap_N = np.interp(gap_N, _GAP_S, (0, 1))
+    trajectory_BH3[..., 2] = gap_N[np.searchsorted(line_N, wanted_BH - 1e-3)]
+    return trajectory_BH3, np.minimum(end_B - start_B, HISTORY_S)

@@ -1,0 +1,1 @@
+"""CMMST in torch. Only training imports this package; the service runs its ONNX export."""

@@ -1,0 +1,121 @@
+"""A model file, running in onnxruntime."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+from pydantic import ValidationError
+
+from model import contract
+from model.arrays import Floats
+from model.audience import COLUMNS, ROWS
+from model.errors import ForeviewError
+
+# onnxruntime reports to its makers unless this is set before the import.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+SHIPPED_MODEL = Path(__file__).with_name("realtime.onnx")
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+log = logging.getLogger("foreview.model")
+
+
+class Runner:
+    """Construction succeeds only if the file is a model that runs on the device asked for."""
+
+    def __init__(self, path: Path = SHIPPED_MODEL, device: Device = "auto") -> None:
+        try:
+            graph = path.read_bytes()
+        except OSError as error:
+            raise ForeviewError(f"cannot read the model {path}: {error.strerror}") from None
+        self._session = _cpu_session(graph, path)
+        self.info = _read_info(self._session, path)
+        self.name = f"{self.info.name}-{hashlib.sha256(graph).hexdigest()[:8]}"
+        self.device = "cpu"
+        self._check(path)
+
+        if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
+            try:
+                self._session, self.device = self._cuda_session(graph), "cuda"
+            except ForeviewError as error:
+                if device == "cuda":
+                    raise
+                log.warning("running on the CPU: %s", error)
+
+    def run(self, inputs: tuple[Floats, ...]) -> tuple[Floats, Floats]:
+        """The contract's outputs, from its inputs."""
+        mixture, direction = self._session.run(
+            contract.OUTPUTS, dict(zip(contract.INPUTS, inputs, strict=True))
+        )
+        return mixture, direction
+
+    def _check(self, path: Path) -> None:
+        try:
+            mixture, direction = self.run(self.info.contract.blank_inputs(2))
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise ForeviewError(
+                f"{path} does not take the inputs that it states: {error}"
+            ) from None
+        instants = len(self.info.contract.future_instants_s)
+        if mixture.shape[:-1] != (2, instants, 5) or direction.shape != (2, instants, 2):
+            raise ForeviewError(f"{path} does not give the outputs that it states")
+        if not (np.isfinite(mixture).all() and np.isfinite(direction).all()):
+            raise ForeviewError(f"{path} is damaged: it predicts numbers that are not finite")
+
+    def _cuda_session(self, graph: bytes) -> ort.InferenceSession:
+        advice = "it needs an NVIDIA GPU and driver, and the `gpu` extra for the CUDA libraries"
+        if _CUDA not in ort.get_available_providers():
+            raise ForeviewError("CUDA is not available: onnxruntime has no GPU build here")
+        try:
+            ort.preload_dlls()
+            # TF32 would round angles to a quarter of a degree.
+            session = _session(graph, (_CUDA, {"use_tf32": 0}))
+            if session.get_providers()[0] == _CUDA:
+                inputs = self.info.contract.blank_inputs(1)
+                session.run(None, dict(zip(contract.INPUTS, inputs, strict=True)))
+                return session
+        except Exception as error:
+            raise ForeviewError(f"CUDA did not start ({advice}): {error}") from None
+        raise ForeviewError(f"CUDA did not start: {advice}")
+
+
+def _session(graph: bytes, provider: object) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    # One thread: batches are small, and more cores serve better as more workers.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # whatever matters comes back as an exception
+    return ort.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
+
+
+def _cpu_session(graph: bytes, path: Path) -> ort.InferenceSession:
+    try:
+        return _session(graph, _CPU)
+    except Exception as error:
+        raise ForeviewError(f"{path} is not an ONNX model: {error}") from None
+
+
+def _read_info(session: ort.InferenceSession, path: Path) -> contract.ModelInfo:
+    text = session.get_modelmeta().custom_metadata_map.get(contract.METADATA_KEY, "")
+    try:
+        version = json.loads(text)["format_version"]
+    except (ValueError, LookupError, TypeError):
+        raise ForeviewError(f"{path} is not a model that `foreview export` wrote") from None
+    if version != contract.FORMAT_VERSION:
+        raise ForeviewError(
+            f"{path} has format version {version}, "
+            f"and this Foreview reads {contract.FORMAT_VERSION}"
+        )
+    try:
+        info = contract.ModelInfo.model_validate_json(text)
+    except ValidationError as error:
+        raise ForeviewError.invalid(f"{path} has damaged metadata", error) from None
+    if info.contract.map_shape != (ROWS, COLUMNS):
+        raise ForeviewError(f"{path} reads maps of {info.contract.map_shape}, not {ROWS, COLUMNS}")
+    return info

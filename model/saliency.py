@@ -1,0 +1,118 @@
+"""The two saliency channels as the network reads them, and the prior that they imply.
+
+B predictions · T instants that the network reads · L seconds fetched · C cells of a map
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from model.arrays import Bools, Floats, Ints
+from model.audience import CELLS, LOOK_WEIGHT, MIN_VIEWERS, NO_LOOK, SUM, look_maps
+from model.sphere import overlaps
+
+# A live audience's newest map is a few seconds old by the time that it has been gathered.
+LOOK_BACK_S = 3
+# The general prior counts as this many viewers, so that a small audience moves it only a little.
+_PRIOR_VIEWERS = 4.0
+# How long an audience's map says something about later seconds that nobody has seen yet.
+_AUDIENCE_MEMORY_S = 20.0
+# Nothing vouches for a content map, so it decides only this part of the prior.
+_CONTENT_TRUST = 0.1
+
+_NO_CONTENT, _NO_AUDIENCE = bytes(CELLS), bytes(CELLS * SUM.itemsize)
+_ONES = np.ones(CELLS, np.float32)
+
+
+@dataclass(slots=True)
+class Saliency:
+    """What is known of a video, by whole second of media time."""
+
+    content: dict[int, bytes] = field(default_factory=dict)  # a byte a cell
+    audience: dict[int, bytes] = field(default_factory=dict)  # a `SUM` a cell
+
+
+class Maps(NamedTuple):
+    """Maps have a mean of 1, and are flat where nothing is known."""
+
+    content_BTC: Floats
+    audience_BTC: Floats
+    # Nought where there is no audience; else how far to trust its size, and how old its map is.
+    crowd_BT2: Floats
+    has_content_B: Bools
+
+
+def fetch(
+    videos: Sequence[Saliency], own_looks: Sequence[Mapping[int, int]], media_BT: Floats
+) -> Maps:
+    """The maps nearest to these media times, less each viewer's own looks (second: spot)."""
+    second_BL = seconds_to_fetch(media_BT)
+    content: list[bytes] = []
+    audience: list[bytes] = []
+    own: list[int] = []
+    for video, looks, seconds in zip(videos, own_looks, second_BL.tolist(), strict=True):
+        content += map(video.content.get, seconds[LOOK_BACK_S:], repeat(_NO_CONTENT))
+        audience += map(video.audience.get, seconds, repeat(_NO_AUDIENCE))
+        own += map(looks.get, seconds, repeat(NO_LOOK))
+    shape = (len(videos), -1, CELLS)
+    sums_BLC: Ints = np.frombuffer(b"".join(audience), SUM).reshape(shape)
+    if any(own):
+        own_BLC = look_maps(np.array(own)).reshape(shape)
+        sums_BLC = np.maximum(sums_BLC, own_BLC) - own_BLC
+    return prepare(np.frombuffer(b"".join(content), np.uint8).reshape(shape), sums_BLC, media_BT)
+
+
+def seconds_to_fetch(media_BT: Floats) -> Ints:
+    second_BT = np.rint(media_BT).astype(np.int64)
+    return np.concatenate([second_BT[:, :1] + np.arange(-LOOK_BACK_S, 0), second_BT], axis=1)
+
+
+def prepare(content_BTC: Ints | Floats, sums_BLC: Ints, media_BT: Floats) -> Maps:
+    """Scales raw maps. A second with too few viewers takes the last one before it with enough."""
+    count, length, _ = sums_BLC.shape
+    sums_NC = sums_BLC.reshape(-1, CELLS).astype(np.float32)
+    viewers_N = sums_NC @ _ONES / LOOK_WEIGHT
+    row_BL = np.where(viewers_N >= MIN_VIEWERS, np.arange(count * length), -1).reshape(count, -1)
+    row_BT = np.maximum.accumulate(row_BL, axis=1)[:, LOOK_BACK_S:]
+    known_BT = row_BT >= 0
+    viewers_BT = viewers_N[row_BT] * known_BT
+
+    crowd_BT2 = np.empty((*row_BT.shape, 2), np.float32)
+    crowd_BT2[..., 0] = viewers_BT / (viewers_BT + _PRIOR_VIEWERS)
+    crowd_BT2[..., 1] = (media_BT - seconds_to_fetch(media_BT).take(row_BT)) * known_BT
+
+    content = content_BTC.astype(np.float32)
+    content_BT = content @ _ONES
+    return Maps(
+        _to_mean_one(content, content_BT),
+        _to_mean_one(sums_NC.take(row_BT, axis=0), viewers_BT * LOOK_WEIGHT),
+        crowd_BT2,
+        content_BT.max(axis=1) > 0,
+    )
+
+
+def _to_mean_one(maps_BTC: Floats, total_BT: Floats) -> Floats:
+    maps_BTC *= (CELLS / np.maximum(total_BT, 1e-6))[..., None]
+    maps_BTC[total_BT == 0] = 1
+    return maps_BTC
+
+
+def prior(maps: Maps, general_C: Floats) -> Floats:
+    """[B, T, C]: where someone of whom we know nothing else would look. Each map sums to 1."""
+    trust_BT = maps.crowd_BT2[..., 0] * np.exp(-np.abs(maps.crowd_BT2[..., 1]) / _AUDIENCE_MEMORY_S)
+    prior_BTC = maps.content_BTC + np.float32(1 / _CONTENT_TRUST - 1)
+    scale_BT = (1 - trust_BT) / (prior_BTC @ general_C)
+    prior_BTC *= general_C
+    prior_BTC *= scale_BT[..., None]
+    prior_BTC += maps.audience_BTC * (trust_BT / CELLS)[..., None]
+    return prior_BTC
+
+
+def resize(maps_SHW: Floats | Ints, rows: int, columns: int) -> Floats:
+    """Equirectangular maps at another size, each cell the mean of what it covers."""
+    down, across = overlaps(rows, maps_SHW.shape[-2]), overlaps(columns, maps_SHW.shape[-1])
+    resized: Floats = down.astype(np.float32) @ maps_SHW @ across.T.astype(np.float32)
+    return resized

@@ -1,0 +1,102 @@
+"""Sphere geometry, in degrees.
+
+Yaw is 0 at the centre of the equirectangular frame and grows to the right. Pitch grows upward.
+Vectors are (right, up, forward).
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from model.arrays import Floats, Ints
+
+Axes: TypeAlias = Literal["webxr", "unity", "unreal"]
+
+# Which of (x, y, z, w) to take, and with what sign, to spell the same rotation in WebXR's axes.
+_TO_WEBXR: dict[Axes, tuple[list[int], Floats]] = {
+    "webxr": ([0, 1, 2, 3], np.array([1.0, 1.0, 1.0, 1.0])),
+    "unity": ([0, 1, 2, 3], np.array([-1.0, -1.0, 1.0, 1.0])),
+    "unreal": ([1, 2, 0, 3], np.array([-1.0, -1.0, 1.0, 1.0])),
+}
+
+
+def wrap(angle_deg: Floats) -> Floats:
+    """The same angle in [-180, 180)."""
+    wrapped: Floats = angle_deg - 360 * np.floor(angle_deg / 360 + 0.5)
+    return wrapped
+
+
+def unwrap(yaw_deg: Floats) -> Floats:
+    """A path without jumps at the seam, however many turns it makes."""
+    unwrapped = yaw_deg.astype(np.float64)
+    unwrapped[1:] -= 360 * np.rint((unwrapped[1:] - unwrapped[:-1]) / 360).cumsum()
+    return unwrapped
+
+
+def to_webxr(xyzw: Floats, axes: Axes) -> Floats:
+    order, sign = _TO_WEBXR[axes]
+    return xyzw[..., order] * sign
+
+
+def quaternion_angles(xyzw: Floats) -> tuple[Floats, Floats]:
+    """Yaw and pitch of the view q·(0, 0, -1) in WebXR axes, whatever q's length and sign."""
+    x, y, z, w = xyzw[..., 0], xyzw[..., 1], xyzw[..., 2], xyzw[..., 3]
+    return vector_angles(-2 * (x * z + w * y), 2 * (w * x - y * z), w * w + z * z - x * x - y * y)
+
+
+def angles_quaternion(yaw_deg: Floats, pitch_deg: Floats) -> Floats:
+    """The WebXR quaternion (x, y, z, w) that looks this way without roll."""
+    turn, nod = np.radians(yaw_deg) / -2, np.radians(pitch_deg) / 2
+    return np.stack(
+        [
+            np.cos(turn) * np.sin(nod),
+            np.sin(turn) * np.cos(nod),
+            -np.sin(turn) * np.sin(nod),
+            np.cos(turn) * np.cos(nod),
+        ],
+        axis=-1,
+    )
+
+
+def vector_angles(right: Floats, up: Floats, forward: Floats) -> tuple[Floats, Floats]:
+    """Yaw and pitch of a vector of any length."""
+    yaw, pitch = np.arctan2(right, forward), np.arctan2(up, np.hypot(right, forward))
+    return np.degrees(yaw), np.degrees(pitch)
+
+
+def unit_vectors(yaw_deg: Floats, pitch_deg: Floats) -> Floats:
+    yaw, pitch = np.broadcast_arrays(np.radians(yaw_deg), np.radians(pitch_deg))
+    level = np.cos(pitch)
+    return np.stack([level * np.sin(yaw), np.sin(pitch), level * np.cos(yaw)], axis=-1)
+
+
+def degrees_between(a: Floats, b: Floats) -> Floats:
+    """Great-circle distance between unit vectors."""
+    distance: Floats = np.degrees(np.arccos(np.clip((a * b).sum(-1), -1, 1)))
+    return distance
+
+
+def tile_index(yaw_deg: Floats, pitch_deg: Floats, columns: int, rows: int) -> Ints:
+    """The tile that holds a direction, row-major from the top left; rows are linear in pitch."""
+    column = np.floor((yaw_deg / 360 + 0.5) * columns).astype(np.intp) % columns
+    row = np.clip(np.floor((0.5 - pitch_deg / 180) * rows).astype(np.intp), 0, rows - 1)
+    index: Ints = row * columns + column
+    return index
+
+
+def tile_edges(columns: int, rows: int) -> tuple[Floats, Floats]:
+    """Yaw edges from the left, and pitch edges from the top."""
+    return np.linspace(-180, 180, columns + 1), np.linspace(90, -90, rows + 1)
+
+
+def tile_centres(columns: int, rows: int) -> tuple[Floats, Floats]:
+    """The yaw of each column and the pitch of each row."""
+    yaw, pitch = tile_edges(columns, rows)
+    return (yaw[1:] + yaw[:-1]) / 2, (pitch[1:] + pitch[:-1]) / 2
+
+
+def overlaps(cells: int, tiles: int) -> Floats:
+    """[cells, tiles]: the part of each cell that lies in each tile, when both split one span."""
+    cell, tile = np.arange(cells + 1.0)[:, None], np.arange(tiles + 1) * cells / tiles
+    shared: Floats = np.minimum(cell[1:], tile[1:]) - np.maximum(cell[:-1], tile[:-1])
+    return np.maximum(shared, 0)

@@ -1,0 +1,8 @@
+"""`foreview serve`."""
+
+import click
+
+
+@click.command()
+def serve() -> None:
+    """Answer players."""

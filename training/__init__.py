@@ -1,0 +1,1 @@
+"""Traces, training, export and evaluation."""

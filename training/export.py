@@ -1,0 +1,95 @@
+"""From a checkpoint to one ONNX file that describes itself."""
+
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from model import contract
+from model.arrays import Floats
+from model.errors import ForeviewError
+from model.files import atomic_write
+from model.runner import Runner
+from training.checkpoint import Checkpoint
+
+# Exporters have frozen the batch axis without a word, so parity is checked at each of these.
+_BATCH_SIZES = (1, 2, 7)
+
+
+def export(state: Checkpoint, out: Path, name: str) -> None:
+    """Writes the run's best weights to `out`, once the file has been shown to match torch."""
+    network = state.config.network.build().eval()
+    network.load_state_dict(state.best_weights)
+    info = contract.ModelInfo(
+        name=name,
+        preset=state.config.network.preset,
+        contract=network.contract,
+        general_prior=tuple(state.general_prior),
+        network=state.config.network.model_dump(mode="json"),
+        training={
+            "config": state.config.model_dump(mode="json", exclude={"network"}),
+            "steps": state.best_step,
+            "data": state.data,
+        },
+        scores={"validation_loss": round(state.best_loss, 4), **state.scores},
+    )
+    graph = _trace(network, network.contract)
+    onnx.helper.set_model_props(graph, {contract.METADATA_KEY: info.model_dump_json()})
+    data = graph.SerializeToString()
+    with tempfile.TemporaryDirectory() as folder:
+        (draft := Path(folder, out.name)).write_bytes(data)
+        check_parity(network, Runner(draft, "cpu"))
+    with atomic_write(out) as file:
+        file.write(data)
+
+
+def check_parity(network: torch.nn.Module, runner: Runner) -> None:
+    rng = np.random.default_rng(0)
+    for count in _BATCH_SIZES:
+        inputs = _random_inputs(rng, runner.info.contract, count)
+        with torch.no_grad():
+            expected = network(*map(torch.as_tensor, inputs))
+        for name, ours, theirs in zip(contract.OUTPUTS, runner.run(inputs), expected, strict=True):
+            if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=2e-3, atol=5e-3):
+                raise ForeviewError(
+                    f"the export's {name} differs from torch's in a batch of {count}"
+                )
+
+
+def _random_inputs(
+    rng: np.random.Generator, sizes: contract.Contract, count: int
+) -> tuple[Floats, ...]:
+    trajectory, *maps = sizes.blank_inputs(count)
+    trajectory[..., :2] = rng.normal(size=trajectory[..., :2].shape).cumsum(axis=1)
+    trajectory[..., 0] += rng.uniform(-160, 160, (count, 1))
+    return trajectory, *(rng.exponential(size=m.shape).astype(np.float32) for m in maps)
+
+
+def _trace(network: torch.nn.Module, sizes: contract.Contract) -> onnx.ModelProto:
+    batch = torch.export.Dim("batch")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    # torch warns about its own internals here, and none of it is for the user.
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            tuple(map(torch.as_tensor, sizes.blank_inputs(3))),
+            input_names=contract.INPUTS,
+            output_names=contract.OUTPUTS,
+            dynamic_shapes=[{0: batch}] * len(contract.INPUTS),
+            # Left as they are, weights keep their names, so the file can be fine-tuned.
+            optimize=False,
+            external_data=False,
+            verbose=False,
+        )
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    # The exporter's notes hold stack traces, with the paths of the machine that ran it.
+    body = graph.graph
+    for part in (body, *body.node, *body.input, *body.output, *body.value_info, *body.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return graph
