@@ -31,9 +31,9 @@ def train(
     from tqdm.contrib.logging import logging_redirect_tqdm
 
     from model.cubes import CubeFolder
+    from model.traces import read_videos
     from training import train as loop
     from training.config import Config, read_config
-    from training.traces import read_videos
 
     settings = read_config(config) if config else Config()
     settings = settings.model_copy(update={k: v for k, v in overrides.items() if v is not None})
@@ -69,10 +69,10 @@ def evaluate(
     """Score a model file on trace files or folders, beside a head that stays still."""
     from model.predictor import Predictor
     from model.runner import SHIPPED_MODEL, Runner
+    from model.traces import read_videos
     from training.evaluate import Forecaster, evaluate, table
     from training.forecasts import ModelForecaster, still
     from training.protocol import MAX_AUDIENCE, cases
-    from training.traces import read_videos
 
     predictor = Predictor(Runner(model or SHIPPED_MODEL, device))
     forecasters: dict[str, Forecaster] = {

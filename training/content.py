@@ -1,7 +1,7 @@
 """Finding the content cube of a video in a trace file."""
 
 from model.cubes import Cube, CubeFolder
-from training.traces import Video
+from model.traces import Video
 
 
 def cube_of(video: Video, cubes: CubeFolder) -> Cube | None:

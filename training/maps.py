@@ -11,7 +11,7 @@ from model import audience, saliency
 from model.arrays import Floats, Ints
 from model.audience import CELLS, COLUMNS, ROWS
 from model.sphere import degrees_between, tile_centres, unit_vectors
-from training.traces import Video
+from model.traces import Video
 
 _SMALL_AUDIENCE = 16
 _BLURS_DEG = (6, 12, 20, 35)

@@ -11,7 +11,7 @@ import numpy as np
 
 from model import audience, history
 from model.arrays import Floats, Ints, Records
-from training.traces import Trace, Video
+from model.traces import Trace, Video
 
 HORIZON_S = 5
 MAX_AUDIENCE = 48

@@ -14,9 +14,9 @@ from model.audience import COLUMNS, ROWS
 from model.contract import Contract, model_inputs
 from model.errors import ForeviewError
 from model.sphere import tile_index
+from model.traces import Video
 from training import players
 from training.maps import MapTables
-from training.traces import Video
 
 # Traces lie end to end on one time line, this far apart.
 _BETWEEN_S = 100.0

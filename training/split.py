@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from model.errors import ForeviewError
-from training.traces import Video
+from model.traces import Video
 
 
 def split(videos: Sequence[Video], part: float) -> tuple[list[Video], list[Video]]:

@@ -14,13 +14,13 @@ from tqdm import tqdm
 from model.cubes import CubeFolder
 from model.errors import ForeviewError
 from model.network.realtime import RealtimeNetwork
+from model.traces import Video
 from training.checkpoint import FILE_NAME, Checkpoint
 from training.config import Config
 from training.content import cube_of
 from training.losses import draw_instants, likelihood_loss
 from training.samples import Batch, Samples
 from training.split import split
-from training.traces import Video
 
 log = logging.getLogger("foreview.train")
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from model import audience
 from model.arrays import Floats, Ints
 from model.errors import ForeviewError
+from model.files import atomic_write
 from model.sphere import quaternion_angles, unwrap
 
 FORMAT_VERSION = 1
@@ -77,6 +78,22 @@ def read_videos(paths: Sequence[Path]) -> list[Video]:
     if not videos:
         raise ForeviewError(f"no poses in {', '.join(map(str, paths))}")
     return [videos[key] for key in sorted(videos)]
+
+
+def write_traces(
+    path: Path,
+    video: Sequence[str] | pa.Array,
+    viewer: Sequence[str] | pa.Array,
+    t: Floats,
+    xyzw: Floats,
+    set_name: str | None = None,
+) -> None:
+    """One row a pose. Files that name the same set are read as one."""
+    metadata = {VERSION_KEY: str(FORMAT_VERSION)} | ({SET_KEY: set_name} if set_name else {})
+    columns = [video, viewer, t, *xyzw.T.astype(np.float32)]
+    table = pa.table(columns, names=NAMES + NUMBERS, metadata=metadata)
+    with atomic_write(path) as file:
+        pq.write_table(table, file, compression="zstd", use_dictionary=list(NAMES))
 
 
 def trace_files(paths: Sequence[Path]) -> list[Path]:
