@@ -1,7 +1,7 @@
 """A run's whole state in one file: enough to resume it, or to export its best weights."""
 
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +27,6 @@ class Checkpoint:
     best_step: int
     best_loss: float
     best_weights: dict[str, torch.Tensor]
-    # The protocol's scores on the validation videos, once the run has ended.
-    scores: dict[str, Any] = field(default_factory=dict)
 
     def save(self, run: Path) -> None:
         state = vars(self) | {"version": FORMAT_VERSION, "config": self.config.model_dump()}

@@ -35,7 +35,7 @@ def export(state: Checkpoint, out: Path, name: str) -> None:
             "steps": state.best_step,
             "data": state.data,
         },
-        scores={"validation_loss": round(state.best_loss, 4), **state.scores},
+        scores={"validation_loss": round(state.best_loss, 4)},
     )
     graph = _trace(network, network.contract)
     onnx.helper.set_model_props(graph, {contract.METADATA_KEY: info.model_dump_json()})

@@ -18,7 +18,7 @@ _BLURS_DEG = (6, 12, 20, 35)
 # Seconds of different videos lie this far apart on one line, for one search to find them all.
 _VIDEO_STRIDE = 1 << 42
 # Of made-up content maps, the part that shows the right video. The rest teach caution.
-_HONEST_PART = 0.25
+_HONEST_PART = 0.15
 
 
 class MapTables:
@@ -127,8 +127,10 @@ class MapTables:
         rows = self._runs(rng, np.arange(len(self._line_R)), attention_BTC.shape[:2])
         rows = np.where(each(0, 1)[..., 0] < 0.3, rows[:, :1], rows)
         false_BTC = np.where(
-            each(0, 1) < 0.85, self._sums_RC[rows].astype(np.float32), attention_BTC
+            each(0, 1) < 0.75, self._sums_RC[rows].astype(np.float32), attention_BTC
         )
+        lone_BTC = audience.look_maps(rng.choice(self._spots, (count, 1)))
+        false_BTC = np.where(each(0, 1) < 0.2, lone_BTC, false_BTC)
         # Some are turned, as by a wrong yaw convention, and some are nowhere near the equator.
         down_B = rng.integers(ROWS, size=count) * (rng.random(count) < 0.15)
         across_B = rng.integers(COLUMNS, size=count) * (rng.random(count) < 0.7)

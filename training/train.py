@@ -41,6 +41,7 @@ def train(
     )  # fmt: skip
 
     torch.manual_seed(config.seed)
+    torch.set_flush_denormal(True)  # the tails of the likelihood are full of them, and they are slow
     network = config.network.build().to(device)
     optimizer = _optimizer(network, config)
     samples = Samples(training, content, network.contract, config.set_weights)

@@ -31,7 +31,7 @@ class Realtime(BaseModel, frozen=True, extra="forbid"):
     cross_blocks: int = 1
     fusion_blocks: int = 1
     head_width: int = 192
-    head_blocks: int = 1
+    head_blocks: int = 2
     components: int = 4
 
     def build(self) -> "RealtimeNetwork":
