@@ -1,0 +1,117 @@
+"""Any table with a time and a quaternion, or a time, yaw and pitch."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from model.arrays import Floats, Ints
+from model.errors import ForeviewError
+from model.sphere import angles_quaternion, to_webxr
+from training.importers import columns, names, units, wu
+from training.importers.columns import Column
+from training.importers.formats import read_table
+from training.importers.log import Log, unit_quaternions
+from training.importers.report import Report
+from training.importers.rotations import about_vertical, compose
+from training.importers.settings import Settings
+from training.importers.table import Table
+
+_ANGLE_OPTIONS = {"--angle-unit", "--yaw-direction", "--pitch-direction"}
+
+
+def read(path: Path, settings: Settings, report: Report) -> Log:
+    given = settings.conventions
+    table = read_table(path, settings, report, given.header)
+    header = table.cells.column_names
+    if set(wu.COLUMNS) <= set(header) and given.axes is None:
+        raise ForeviewError(
+            f"{path} has the columns of Wu's logs. Keep it at Experiment_1/<viewer>/video_<n>.csv, "
+            "or pass --axes unity --yaw-offset 90"
+        )
+    pose = [_column(table, field) for field in columns.pose_fields(header, given.column, path)]
+    time = _column(table, "t")
+    (video, video_source), (viewer, viewer_source) = _names(table, "video"), _names(table, "viewer")
+    used = {video_source, viewer_source, *(column.name for column in (time, *pose))}
+    report.note(f"Video from: {video_source}. Viewer from: {viewer_source}")
+    if unused := [name for name in header if name and name not in used]:
+        report.note(f"Columns not used: {', '.join(unused)}")
+
+    if (t := table.clock(time.name)) is None:
+        numbers = table.numbers(time.name, *(column.name for column in pose))
+        t, values = numbers[:, 0], numbers[:, 1:]
+    else:
+        time, values = Column(time.name, "s"), table.numbers(*(column.name for column in pose))
+    if not table.kept.any():
+        raise ForeviewError(f"{path} has no usable rows")
+
+    owner = _codes(video) << 32 | _codes(viewer)
+    t = units.seconds(table, time, t, _usual_step(t[table.kept], owner[table.kept]))
+    xyzw = _quaternions(table, pose, values)
+    report.note(f"Yaw offset: {given.yaw_offset or 0:g}°")
+    if given.yaw_offset:
+        xyzw = compose(about_vertical(given.yaw_offset), xyzw)
+    return Log.of(table, video, viewer, t, xyzw)
+
+
+def _find(table: Table, field: str) -> Column | None:
+    mapped = table.settings.conventions.column
+    return columns.find(field, table.cells.column_names, mapped, table.path)
+
+
+def _column(table: Table, field: str) -> Column:
+    if (column := _find(table, field)) is None:
+        raise ForeviewError(
+            f"{table.path} has no column for {field} among {', '.join(table.cells.column_names)}. "
+            f"Name it with --column {field}=NAME"
+        )
+    return column
+
+
+def _names(table: Table, field: str) -> tuple[pa.Array, str]:
+    """Each row's video or viewer, and where it came from."""
+    given = table.settings.conventions
+    if name := getattr(given, field):
+        source = f"--{field}"
+    elif name := given.names and names.from_path(table.path, given.names).get(field):
+        source = "--names"
+    elif column := _find(table, field):
+        return names.from_column(table, column.name), column.name
+    elif field == "viewer":
+        name, source = table.path.stem, "the file's name"
+    else:
+        raise ForeviewError(
+            f"{table.path} does not say which video was watched. Pass --video NAME, "
+            "--column video=NAME, or a pattern such as --names '{video}/{viewer}.csv'"
+        )
+    return pa.repeat(names.tidy(name), len(table.lines)), source
+
+
+def _quaternions(table: Table, pose: list[Column], values: Floats) -> Floats:
+    given = table.settings.conventions
+    if len(pose) == len(columns.ANGLES):
+        if given.axes:
+            raise ForeviewError(
+                f"{table.path} holds yaw and pitch, and --axes is for quaternions. "
+                "Use --yaw-direction and --pitch-direction"
+            )
+        return angles_quaternion(*units.degrees(table, pose[0], pose[1], values))
+    if misplaced := sorted(_ANGLE_OPTIONS.intersection(given.options())):
+        raise ForeviewError(
+            f"{table.path} holds quaternions, and {misplaced[0]} is for yaw and pitch. "
+            "Use --axes, or choose the angles with --column yaw=NAME"
+        )
+    axes = given.axes or "webxr"
+    table.report.note(f"Quaternion: {', '.join(column.name for column in pose)}, in {axes} axes")
+    return to_webxr(unit_quaternions(table, values, pose[-1].name), axes)
+
+
+def _codes(text: pa.Array) -> Ints:
+    codes: Ints = text.dictionary_encode().indices.to_numpy().astype(np.int64)
+    return codes
+
+
+def _usual_step(t: Floats, owner: Ints) -> float:
+    order = np.lexsort((t, owner))
+    steps = np.diff(t[order])[np.diff(owner[order]) == 0]
+    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
