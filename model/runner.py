@@ -35,7 +35,7 @@ class Runner:
             graph = path.read_bytes()
         except OSError as error:
             raise ForeviewError(f"cannot read the model {path}: {error.strerror}") from None
-        self._session = _cpu_session(graph, path)
+        self._session = cpu_session(graph, path)
         self.info = _read_info(self._session, path)
         self.name = f"{self.info.name}-{hashlib.sha256(graph).hexdigest()[:8]}"
         self.device = "cpu"
@@ -86,7 +86,7 @@ class Runner:
         raise ForeviewError(f"CUDA did not start: {advice}")
 
 
-def _session(graph: bytes, provider: object) -> ort.InferenceSession:
+def _session(graph: bytes | Path, provider: object) -> ort.InferenceSession:
     options = ort.SessionOptions()
     # One thread: batches are small, and more cores serve better as more workers.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -94,7 +94,7 @@ def _session(graph: bytes, provider: object) -> ort.InferenceSession:
     return ort.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
 
 
-def _cpu_session(graph: bytes, path: Path) -> ort.InferenceSession:
+def cpu_session(graph: bytes | Path, path: Path) -> ort.InferenceSession:
     try:
         return _session(graph, _CPU)
     except Exception as error:

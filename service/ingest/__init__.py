@@ -1,0 +1,1 @@
+"""Turning videos, and the maps of outside detectors, into content cubes."""
