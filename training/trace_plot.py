@@ -62,5 +62,5 @@ def _draw_timeline(axes: Axes, t: Floats, yaw_deg: Floats) -> None:
 def _draw_counts(
     axes: Axes, x: Floats, y: Floats, bins: tuple[int, int], spans: Sequence[tuple[float, float]]
 ) -> None:
-    axes.hist2d(x, y, list(bins), spans, cmap="magma", norm=PowerNorm(0.5))
+    axes.hist2d(x, y, bins=list(bins), range=spans, cmap="magma", norm=PowerNorm(0.5))
     axes.grid(color="white", alpha=0.25, linewidth=0.5)

@@ -19,7 +19,7 @@ _SPELLINGS = {
         "session(?:id)?",
     ],
     "t": [
-        "(?:playback|media|video|presentation|current)(?:time|timestamp|position)|pts",
+        "(?:playback|media|video|presentation|current)(?:time|timestamp|position)|position|pts",
         "t|ts|time|timestamp|elapsed|elapsedtime|seconds",
         "frame(?:id|index|no|number)?",
     ],
@@ -49,6 +49,10 @@ class Column(NamedTuple):
 
 def count_known(names: Sequence[str], mapped: Mapping[str, str]) -> int:
     return sum(bool(_candidates(field, names, mapped)) for field in _PATTERNS)
+
+
+def has_all(names: Sequence[str], mapped: Mapping[str, str]) -> bool:
+    return all(_candidates(field, names, mapped) for field in mapped)
 
 
 def find(field: str, names: Sequence[str], mapped: Mapping[str, str], path: Path) -> Column | None:

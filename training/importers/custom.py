@@ -24,7 +24,7 @@ def read(path: Path, settings: Settings, report: Report) -> Log:
     given = settings.conventions
     table = read_table(path, settings, report, given.header)
     header = table.cells.column_names
-    if set(wu.COLUMNS) <= set(header) and given.axes is None:
+    if columns.has_all(header, wu.COLUMNS) and given.axes is None:
         raise ForeviewError(
             f"{path} has the columns of Wu's logs. Keep it at Experiment_1/<viewer>/video_<n>.csv, "
             "or pass --axes unity --yaw-offset 90"
@@ -40,6 +40,8 @@ def read(path: Path, settings: Settings, report: Report) -> Log:
     if (t := table.clock(time.name)) is None:
         numbers = table.numbers(time.name, *(column.name for column in pose))
         t, values = numbers[:, 0], numbers[:, 1:]
+    elif given.time_unit or given.fps:
+        raise ForeviewError(f"{path}: {time.name} states its own unit. Drop --time-unit and --fps")
     else:
         time, values = Column(time.name, "s"), table.numbers(*(column.name for column in pose))
     if not table.kept.any():

@@ -12,6 +12,8 @@ from model.errors import ForeviewError
 from training.importers.report import Report
 from training.importers.settings import Settings
 
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # These patterns take a mark: 1,234 may be a thousand, and 0,5 or 1,23 may not.
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{0}]\d{{3}})+([^{0}\d]\d*)?$"
@@ -81,13 +83,13 @@ class Table:
         """Seconds, if the column holds durations or ISO dates and so states its own unit."""
         cells = self.cells[name]
         if pa.types.is_duration(cells.type) or pa.types.is_timestamp(cells.type):
-            per_second = np.timedelta64(1, "s") / np.timedelta64(1, cells.type.unit)
+            per_second = PER_SECOND[cells.type.unit]
         elif _is_number(cells.type) or not _matches(self.text(name)[:10], _DATE).any():
             return None
         else:
             dates = pc.if_else(_matches(self.text(name), _DATE), self.text(name), None)
             dates = pc.replace_substring_regex(dates, r"(Z|\+00:00)$", "")
-            cells, per_second = dates.cast(pa.timestamp("ns")), 1e9
+            cells, per_second = dates.cast(pa.timestamp("ns")), PER_SECOND["ns"]
         self.reject(cells.is_null().to_numpy(zero_copy_only=False), name, "which is not a time")
         seconds: Floats = cells.cast(pa.int64()).fill_null(0).to_numpy() / per_second
         return seconds

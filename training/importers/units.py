@@ -7,9 +7,8 @@ from model.errors import ForeviewError
 from model.sphere import wrap
 from model.traces import MAX_GAP_S
 from training.importers.columns import Column
-from training.importers.table import Table
+from training.importers.table import PER_SECOND, Table
 
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DAY_S = 86_400
 
 
@@ -20,7 +19,7 @@ def seconds(table: Table, column: Column, t: Floats, step: float) -> Floats:
     # Read as milliseconds or frames, so short a step would be faster than any tracker.
     if unit is None and step <= 0.5 and "frame" not in column.name.lower():
         unit = "s"
-    per_second = given.fps or _PER_SECOND.get(unit or "")
+    per_second = given.fps or PER_SECOND.get(unit or "")
     if per_second is None or step / per_second > MAX_GAP_S:
         doubt = "in an unknown unit" if per_second is None else "too far apart to trace a head"
         raise ForeviewError(

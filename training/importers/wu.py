@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from model.errors import ForeviewError
 from model.sphere import to_webxr
+from training.importers import columns
 from training.importers.formats import read_table
 from training.importers.log import Log, unit_quaternions
 from training.importers.report import Report
@@ -15,7 +15,7 @@ from training.importers.settings import Settings
 
 SET = "wu2017"
 LAYOUT = re.compile(r"/Experiment_([12])/(\d+)/video_([0-8])\.(?i:csv)$")
-COLUMNS = ("PlaybackTime", *(f"UnitQuaternion.{part}" for part in "xyzw"))
+COLUMNS = {"t": "PlaybackTime"} | {part: f"UnitQuaternion.{part}" for part in "xyzw"}
 _VIDEOS = (
     "conan1", "skiing", "help", "conan2", "surfing", "falluja", "cooking", "football", "rhinos",
 )  # fmt: skip
@@ -26,10 +26,10 @@ _STARTUP_ROWS = 900
 
 def read(path: Path, place: re.Match[str], settings: Settings, report: Report) -> Log:
     table = read_table(path, settings, report)
-    if missing := [name for name in COLUMNS if table.cells.column_names.count(name) != 1]:
-        raise ForeviewError(f"{path} lies in Wu's layout, which has one column {missing[0]}")
-    numbers = table.numbers(*COLUMNS)
-    t, xyzw = numbers[:, 0], unit_quaternions(table, numbers[:, 1:], COLUMNS[-1])
+    found = (columns.find(field, table.cells.column_names, COLUMNS, path) for field in COLUMNS)
+    names = [column.name for column in found if column]
+    numbers = table.numbers(*names)
+    t, xyzw = numbers[:, 0], unit_quaternions(table, numbers[:, 1:], names[-1])
 
     early = np.flatnonzero(table.kept)[:_STARTUP_ROWS]
     start = early[1:][np.diff(t[early]) < 0].max(initial=0)
