@@ -40,6 +40,8 @@ def main() -> None:
 
 for _command in (
     service.commands.serve,
+    service.commands.token,
+    service.commands.models,
     service.video_commands.videos,
     training.commands.train,
     training.commands.export,

@@ -5,6 +5,8 @@ lattice. A look adds `LOOK_WEIGHT` to the four cells around it, in whole numbers
 exact, add in any order, and count their own viewers.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from model.arrays import Floats, Ints
@@ -15,6 +17,7 @@ SUM = np.dtype("<u4")
 # With fewer viewers than this, a map would be someone's path.
 MIN_VIEWERS = 3
 NO_LOOK = 0
+EMPTY_MAP = bytes(CELLS * SUM.itemsize)
 
 _STEPS = 8  # spots from one cell's centre to the next
 LOOK_WEIGHT = _STEPS**2
@@ -43,6 +46,21 @@ def spots(yaw_deg: Floats, pitch_deg: Floats) -> Ints:
 def look_maps(spot: Ints) -> Ints:
     """[..., cell]: the map of each look alone; empty for `NO_LOOK`."""
     return _SPREAD.take(spot, axis=0)
+
+
+def with_look(sums: bytes | None, spot: int) -> bytes:
+    """A stored map, or none, with one more look."""
+    return (np.frombuffer(sums or EMPTY_MAP, SUM) + _SPREAD[spot]).tobytes()
+
+
+def as_array(maps: Iterable[bytes]) -> Ints:
+    """[map, cell], from stored maps."""
+    return np.frombuffer(b"".join(maps), SUM).reshape(-1, CELLS)
+
+
+def as_maps(second_S: Ints, sums_SC: Ints) -> dict[int, bytes]:
+    """Stored maps by second, from [second, cell] sums."""
+    return dict(zip(second_S.tolist(), (row.tobytes() for row in sums_SC.astype(SUM)), strict=True))
 
 
 def viewers(sums: Ints) -> Ints:

@@ -41,10 +41,18 @@ class Query:
     own_looks: Mapping[int, int] = field(default_factory=dict)
 
 
+class Features(NamedTuple):
+    inputs: tuple[Floats, ...]
+    maps: saliency.Maps
+    position_B: Floats
+    rate_B: Floats
+
+
 class Answers(NamedTuple):
     """For the queries of a batch that share a tiling and a number of windows."""
 
     queries: list[int]
+    tiling: Tiling
     windows_QW2: Floats
     tiles_QWT: Floats
     direction_QW2: Floats
@@ -74,14 +82,24 @@ class Predictor:
 
     def predict(self, trajectory_BH3: Floats, queries: Sequence[Query]) -> list[Answers]:
         """No answer depends on the other queries of its batch."""
+        features = self.features(trajectory_BH3, queries)
+        return self.answers(queries, features, self.runner.run(features.inputs))
+
+    def features(self, trajectory_BH3: Floats, queries: Sequence[Query]) -> Features:
         position_B = np.array([query.position for query in queries], np.float64)
         # A paused player is answered as if it played on now.
         rate_B = np.maximum([query.rate or 1.0 for query in queries], 1e-3)
         maps = _fetch(queries, position_B[:, None] + rate_B[:, None] * self._saliency_T)
+        return Features(model_inputs(trajectory_BH3, maps), maps, position_B, rate_B)
+
+    def answers(
+        self, queries: Sequence[Query], features: Features, outputs: tuple[Floats, Floats]
+    ) -> list[Answers]:
+        maps = features.maps
         forecast = _Forecast(
-            position_B,
-            rate_B,
-            *self.runner.run(model_inputs(trajectory_BH3, maps)),
+            features.position_B,
+            features.rate_B,
+            *outputs,
             saliency.prior(maps, self._general_C),
             maps.audience_BTC[:, -1],
             maps.crowd_BT2[:, -1],
@@ -142,7 +160,8 @@ class Predictor:
         tiles_QWT = tiling.tiles(cells, prior_QWC.reshape(-1, CELLS)).reshape(*shape[:2], -1)
         direction_QW2[..., 0] = wrap(direction_QW2[..., 0])
         direction_QW2[..., 1] = np.minimum(np.maximum(direction_QW2[..., 1], -90), 90)
-        return Answers(rows, windows_QW2, tiles_QWT.clip(0, 1, tiles_QWT), direction_QW2, used_Q2)
+        tiles_QWT.clip(0, 1, out=tiles_QWT)
+        return Answers(rows, tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2)
 
     def _far_prior(
         self, queries: Sequence[Query], forecast: _Forecast, ahead_QWS: Floats, weight_QWS: Floats

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from model.arrays import Bools, Floats, Ints
-from model.audience import CELLS, LOOK_WEIGHT, MIN_VIEWERS, NO_LOOK, SUM, look_maps
+from model.audience import CELLS, EMPTY_MAP, LOOK_WEIGHT, MIN_VIEWERS, NO_LOOK, as_array, look_maps
 from model.sphere import overlaps
 
 # A live audience's newest map is a few seconds old by the time that it has been gathered.
@@ -23,7 +23,7 @@ _AUDIENCE_MEMORY_S = 20.0
 # Nothing vouches for a content map, so it decides only this part of the prior.
 _CONTENT_TRUST = 0.1
 
-_NO_CONTENT, _NO_AUDIENCE = bytes(CELLS), bytes(CELLS * SUM.itemsize)
+_NO_CONTENT = bytes(CELLS)
 _ONES = np.ones(CELLS, np.float32)
 
 
@@ -55,10 +55,10 @@ def fetch(
     own: list[int] = []
     for video, looks, seconds in zip(videos, own_looks, second_BL.tolist(), strict=True):
         content += map(video.content.get, seconds[LOOK_BACK_S:], repeat(_NO_CONTENT))
-        audience += map(video.audience.get, seconds, repeat(_NO_AUDIENCE))
+        audience += map(video.audience.get, seconds, repeat(EMPTY_MAP))
         own += map(looks.get, seconds, repeat(NO_LOOK))
     shape = (len(videos), -1, CELLS)
-    sums_BLC: Ints = np.frombuffer(b"".join(audience), SUM).reshape(shape)
+    sums_BLC: Ints = as_array(audience).reshape(shape)
     if any(own):
         own_BLC = look_maps(np.array(own)).reshape(shape)
         sums_BLC = np.maximum(sums_BLC, own_BLC) - own_BLC

@@ -73,7 +73,7 @@ class Case:
         columns = np.searchsorted(self.video.viewers, self.others(most))
         near = (seconds >= self.second_N[0] - 10) & (seconds <= self.second_N[-1] + 60)
         sums = audience.look_maps(spots[near][:, columns]).sum(axis=1, dtype=audience.SUM)
-        return dict(zip(seconds[near].tolist(), map(bytes, sums.view(np.uint8)), strict=True))
+        return audience.as_maps(seconds[near], sums)
 
 
 class Forecast(NamedTuple):

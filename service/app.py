@@ -1,0 +1,146 @@
+"""The FastAPI application: probes, metrics, the OpenAPI document, and every route but the hot ones."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Path, Query, Request, Response, Security
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from model import audience
+from model.errors import ForeviewError
+from service import limits, metrics
+from service.admin import admin_routes
+from service.audience.archive import StorageError
+from service.engine import Engine
+from service.errors import Cause, Refusal
+from service.gateway import Gateway
+from service.schema import ErrorReply, Position, Post, Reply, VideoId
+
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {
+        "model": ErrorReply,
+        "description": "; ".join(c.meaning for c in Cause if c.status == status).capitalize(),
+    }
+    for status in sorted({cause.status for cause in Cause} - {500})
+}
+_Token = Annotated[
+    HTTPAuthorizationCredentials | None,
+    Security(HTTPBearer(scheme_name="token", bearerFormat="JWT", auto_error=False)),
+]
+
+
+class Health(BaseModel):
+    status: str
+    model: str
+    device: str
+
+
+class Audience(BaseModel):
+    viewers: int = Field(description=f"0 where there are fewer than {audience.MIN_VIEWERS}.")
+    tiles: list[float] | None = Field(description="The part of them in each tile of 16×9.")
+
+
+def create_app(engine: Engine) -> Gateway:
+    # The offline variant serves the documentation page's scripts itself.
+    app: FastAPI = FastAPIOffline(
+        title="Foreview",
+        summary="Viewport prediction for 360° video",
+        version=version("foreview"),
+        lifespan=lambda _: engine.running(),
+        redoc_url=None,
+        responses=_REFUSALS,
+        telemetry={"auto_configure": False},
+    )
+    app.include_router(_player_routes(engine))
+    app.include_router(_probe_routes(engine))
+    app.include_router(admin_routes(engine))
+    for kind in (ForeviewError, OSError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _error_response)
+    return Gateway(engine, app)
+
+
+def _player_routes(engine: Engine) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["players"])
+
+    @router.post("/sessions/{id}/predict", response_model=Reply)
+    async def predict(
+        id: Annotated[str, Path(max_length=limits.SESSION_ID_LENGTH, examples=["viewer-1"])],
+        post: Post,
+        token: _Token,
+    ) -> None:
+        """Adds poses to a session, and says where its viewer will look.
+
+        The same request and reply travel as text messages over `WS /v1/sessions/{id}/stream`.
+        """
+        raise AssertionError("the gateway answers this route; it is here for the OpenAPI document")
+
+    @router.get("/audience")
+    async def audience_map(
+        video: Annotated[VideoId, Query()], position: Annotated[Position, Query()], token: _Token
+    ) -> Audience:
+        """Where a video's viewers looked in the second that holds `position`."""
+        if grant := engine.access.grant(token.credentials.encode() if token else None):
+            grant.check(grant.session, video)
+        saliency = engine.videos.get(video) or await engine.videos.load(video)
+        (sums,) = audience.as_array([saliency.audience.get(int(position), audience.EMPTY_MAP)])
+        if (viewers := int(audience.viewers(sums))) < audience.MIN_VIEWERS:
+            return Audience(viewers=0, tiles=None)
+        return Audience(viewers=viewers, tiles=(sums / sums.sum()).round(4).tolist())
+
+    return router
+
+
+def _probe_routes(engine: Engine) -> APIRouter:
+    router = APIRouter(tags=["operators"])
+
+    def health(status: str) -> Health:
+        name, _, device = engine.models.current.labels
+        return Health(status=status, model=name, device=device)
+
+    @router.get("/healthz")
+    async def healthz() -> Health:
+        """The process is alive."""
+        return health("alive")
+
+    @router.get("/readyz", responses={503: {"model": Health, "description": "Shutting down"}})
+    async def readyz(response: Response) -> Health:
+        """The replica should get traffic. It stays ready without Redis, but not when stopping."""
+        response.status_code = 503 if engine.draining else 200
+        return health("stopping" if engine.draining else "ready")
+
+    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    async def prometheus() -> Response:
+        """Prometheus metrics."""
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return router
+
+
+async def _error_response(request: Request, error: Exception) -> Response:
+    refusal = _as_refusal(error)
+    metrics.ERRORS[refusal.cause].inc()
+    headers = error.headers if isinstance(error, HTTPException) else None
+    response = Response(refusal.body(), refusal.cause.status, headers, "application/json")
+    response.raw_headers += refusal.headers()
+    return response
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case StorageError() | OSError():
+            return Refusal(Cause.storage, str(error))
+        case HTTPException():
+            causes = {404: Cause.not_found, 405: Cause.wrong_method}
+            return Refusal(causes.get(error.status_code, Cause.malformed), error.detail)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            return Refusal(Cause.invalid, fault["msg"], str(fault["loc"][-1]))
+        case _:
+            return Refusal(Cause.invalid, str(error))

@@ -1,0 +1,140 @@
+"""From answered posts to lessons, and from every replica's lessons to the cached maps."""
+
+import asyncio
+import math
+import secrets
+import time
+from collections import defaultdict
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import orjson
+
+from model import audience, history
+from model.arrays import Floats
+from service import chores, metrics
+from service.audience.archive import Archive
+from service.audience.journal import Journal, Lesson
+from service.audience.own_looks import OwnLooks
+from service.audience.seen import count_once
+from service.intake import NewPoses
+from service.job import Job
+from service.store import Store, Unavailable
+from service.videos import Videos
+
+LEARN_EVERY_S = 0.1
+SAVE_EVERY_S = 10.0
+# Beyond these, posts teach nothing until the learner has caught up.
+_MAX_POSTS = 20_000
+_MAX_LOOKS = 5_000
+# Unsaved looks of this weight are saved at once.
+_SAVE_WEIGHT = 100_000
+
+# By video: session, second and spot.
+_Looks = dict[str, list[tuple[str, int, int]]]
+
+
+class Learner:
+    def __init__(self, store: Store, archive: Archive, videos: Videos) -> None:
+        self._store, self._archive, self._videos = store, archive, videos
+        self.own_looks = OwnLooks()
+        self._replica, self._number = secrets.token_hex(8), 0
+        self._jobs: list[Job] = []
+        self._poses: list[NewPoses] = []
+        # Looks that await counting. By session: their video, and their spots by second.
+        self._pending: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+        self._unsaved = Journal(kept_s=math.inf)
+        self._saved_at = time.monotonic()
+        self._learning = asyncio.Lock()
+
+    def observe(self, jobs: list[Job], new: NewPoses, trajectory_BH3: Floats) -> None:
+        if len(self._jobs) < _MAX_POSTS and any(map(_teaches, jobs)):
+            self._poses.append(new._replace(owner_N=new.owner_N + len(self._jobs)))
+            self._jobs += jobs
+
+    async def learn(self) -> None:
+        # At shutdown, the last call waits for one that is under way.
+        async with self._learning:
+            await self._learn()
+
+    async def _learn(self) -> None:
+        self.own_looks.age()
+        if self._jobs:
+            self._find_looks()
+        if not self._pending:
+            return
+        # Without the store nobody knows who has been counted, so these looks are let go.
+        with suppress(Unavailable):
+            if looks := await self._count_once():
+                self._number += 1
+                message = self._replica, self._number, time.time(), looks
+                self._unsaved.add(self._take_in(*message))
+                metrics.LOOKS.inc(sum(map(len, looks.values())))
+                await self._store.publish(orjson.dumps(message))
+
+    async def listen(self) -> None:
+        own = orjson.dumps([self._replica])[:-1]
+        async for message in self._store.messages():
+            try:
+                if not message.startswith(own):
+                    self._take_in(*orjson.loads(message))
+            except Exception as error:
+                chores.report("learn", error)
+
+    async def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at > SAVE_EVERY_S or self._unsaved.weight > _SAVE_WEIGHT:
+            await self.save()
+
+    async def save(self) -> None:
+        self._saved_at = time.monotonic()
+        if lessons := list(self._unsaved):
+            await asyncio.to_thread(self._archive.save, lessons)
+            self._unsaved.forget_through(lessons[-1].number)
+
+    def _find_looks(self) -> None:
+        jobs, new = self._jobs, NewPoses(*map(np.concatenate, zip(*self._poses, strict=True)))
+        self._jobs, self._poses = [], []
+        pose, second = audience.first_in_second(new.media_times([j.post for j in jobs]), new.owner_N)
+        spot = audience.spots(*history.angles(new.poses_N.take(pose)))
+        looks = zip(new.owner_N[pose].tolist(), second.tolist(), spot.tolist(), strict=True)
+        fresh = (
+            (job, second, spot)
+            for owner, second, spot in looks
+            if second not in (job := jobs[owner]).query.own_looks and _teaches(job)
+        )
+        for job, at, look in islice(fresh, _MAX_LOOKS):
+            self._pending[job.session, job.post.video or ""].setdefault(at, look)
+
+    async def _count_once(self) -> _Looks:
+        """The pending looks that no replica has counted. Those that lose a race stay pending."""
+        pending, self._pending = self._pending, defaultdict(dict)
+        sessions = [session for session, _ in pending]
+        notes = await self._store.read_notes(sessions)
+        counted = [
+            count_once(note, video, spots)
+            for note, ((_, video), spots) in zip(notes, pending.items(), strict=True)
+        ]
+        won = await self._store.swap_notes(sessions, notes, [note for note, _ in counted])
+        looks: _Looks = defaultdict(list)
+        for (key, spots), (_, seconds), swapped in zip(pending.items(), counted, won, strict=True):
+            if not swapped and len(self._pending) < _MAX_LOOKS:
+                self._pending[key] = spots
+            elif swapped and seconds:
+                # A flushed store has forgotten what this replica still knows.
+                known = self.own_looks.of(*key)
+                looks[key[1]] += [(key[0], s, spots[s]) for s in seconds if s not in known]
+        return {video: found for video, found in looks.items() if found}
+
+    def _take_in(self, replica: str, number: int, at: float, looks: _Looks) -> Lesson:
+        for video, found in looks.items():
+            for session, second, spot in found:
+                self.own_looks.add(session, video, second, spot)
+        anonymous = {video: [(s, spot) for _, s, spot in found] for video, found in looks.items()}
+        lesson = Lesson(replica, number, at, anonymous)
+        self._videos.take_in(lesson)
+        return lesson
+
+
+def _teaches(job: Job) -> bool:
+    return job.post.learn and job.post.rate > 0 and job.post.video is not None

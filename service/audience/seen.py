@@ -1,0 +1,41 @@
+"""Which seconds a session has been counted in, as a few spans that travel with it in the store."""
+
+import struct
+import zlib
+from collections.abc import Iterable
+from itertools import combinations
+
+_SPAN = struct.Struct("<Iqq")  # a hash of the video's id, first second, last second
+_MAX_SPANS = 12
+
+
+def count_once(note: bytes, video: str, seconds: Iterable[int]) -> tuple[bytes, list[int]]:
+    """The session's new note, and those of the seconds that it had not been counted in."""
+    tag = zlib.crc32(video.encode())
+    spans = [list(span) for span in _SPAN.iter_unpack(note)]
+    fresh = []
+    for second in seconds:
+        own = [span for span in spans if span[0] == tag]
+        if any(first <= second <= last for _, first, last in own):
+            continue
+        fresh.append(second)
+        for span in own:
+            if span[2] == second - 1:
+                span[2] = second
+                break
+        else:
+            spans.append([tag, second, second])
+            if len(spans) > _MAX_SPANS:
+                _make_room(spans)
+    return b"".join([_SPAN.pack(*span) for span in spans]), fresh
+
+
+def _make_room(spans: list[list[int]]) -> None:
+    """Joins the closest two spans of a video: better a few seconds uncounted than any twice."""
+    pairs = [(a, b) for a, b in combinations(sorted(spans), 2) if a[0] == b[0]]
+    if not pairs:
+        del spans[0]
+        return
+    earlier, later = min(pairs, key=lambda pair: pair[1][1] - pair[0][2])
+    earlier[2] = max(earlier[2], later[2])
+    spans.remove(later)

@@ -1,0 +1,78 @@
+"""A bounded queue, drained in batches. There is no timer: a batch is what came during the last."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+
+from service import metrics
+from service.errors import Cause, Refusal
+from service.job import Job
+
+log = logging.getLogger("foreview.batcher")
+
+# Posts are refused once there is a backlog and its oldest has waited this long.
+MAX_WAIT_S = 0.05
+# In batches: what counts as a backlog, and what is never exceeded.
+_BACKLOG, _FULL = 2, 8
+_MIN_BACKLOG = 8
+
+
+class Batcher:
+    def __init__(self, answer: Callable[[list[Job]], Awaitable[None]], max_cost: Callable[[], int]):
+        self._answer = answer
+        self._max_cost = max_cost
+        self._queue: deque[Job] = deque()
+        self._cost = 0
+        self._arrived = asyncio.Event()
+
+    def check_room(self) -> None:
+        """Call before any work is spent on a post."""
+        if self._cost < _MIN_BACKLOG:
+            return
+        batches = self._cost / self._max_cost()
+        if batches >= _FULL or (
+            batches >= _BACKLOG and perf_counter() - self._queue[0].queued_at > MAX_WAIT_S
+        ):
+            raise Refusal(Cause.overloaded, "more posts are waiting than can be answered in time")
+
+    def put(self, job: Job) -> None:
+        self._queue.append(job)
+        self._cost += job.cost
+        self._arrived.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._arrived.wait()
+            jobs = self._take()
+            try:
+                await self._answer(jobs)
+            except Exception:
+                log.exception("a batch failed; its posts will be tried one by one")
+                await self._answer_singly(jobs)
+            # Lets the replies out, even if nothing above had to wait.
+            await asyncio.sleep(0)
+
+    def _take(self) -> list[Job]:
+        jobs, room = [self._queue.popleft()], self._max_cost()
+        cost = jobs[0].cost
+        while self._queue and cost + self._queue[0].cost <= room:
+            cost += self._queue[0].cost
+            jobs.append(self._queue.popleft())
+        self._cost -= cost
+        if not self._queue:
+            self._arrived.clear()
+        metrics.QUEUE_DEPTH.set(len(self._queue))
+        metrics.BATCH_SIZE.observe(len(jobs))
+        metrics.STAGES["queue"].observe(perf_counter() - jobs[0].queued_at)
+        return jobs
+
+    async def _answer_singly(self, jobs: list[Job]) -> None:
+        """So that a post which trips a fault of ours fails alone."""
+        for job in jobs:
+            try:
+                if not job.reply.done():
+                    await self._answer([job])
+            except Exception:
+                job.refuse(Refusal(Cause.internal, "the service failed on this post"))

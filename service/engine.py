@@ -1,0 +1,109 @@
+"""The running service: its parts wired together, and the one way in for a post."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import perf_counter
+
+from model.cubes import CubeFolder
+from model.predictor import Query
+from model.saliency import Saliency
+from model.tiling import TilingKey
+from service import chores, limits, metrics
+from service.access import Access
+from service.audience.archive import Archive
+from service.audience.learner import LEARN_EVERY_S, Learner
+from service.batcher import Batcher
+from service.errors import Cause, Refusal
+from service.job import Job
+from service.models import Models
+from service.pipeline import Observer, Pipeline
+from service.schema import Post, parse_post
+from service.settings import Settings
+from service.store.memory import MemoryStore
+from service.store.redis import RedisStore
+from service.tilings import Tilings
+from service.tokens import Grant
+from service.videos import Videos
+
+_NO_SALIENCY = Saliency()
+# What an ordinary post holds; a batch is bounded in such posts.
+_USUAL_VALUES, _USUAL_POSES, _USUAL_WINDOWS = 1000, 64, 8
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.access = Access(settings)
+        self.models = Models(settings)
+        self.cubes, self.archive = CubeFolder(settings.data), Archive(settings.data)
+        self.videos = Videos(self.cubes, self.archive, settings.cache_mb * 2**20)
+        self.draining = False
+        self._store = RedisStore(settings.redis) if settings.redis else MemoryStore()
+        self._tilings = Tilings()
+        self._learner = Learner(self._store, self.archive, self.videos)
+        observers: list[Observer] = [self._learner]
+        pipeline = Pipeline(self._store, self.models, observers)
+        self._batcher = Batcher(pipeline.answer, lambda: self.models.current.max_batch)
+        self._cpu_s = 0.0
+
+    async def answer(self, session: str, body: bytes | str, grant: Grant | None) -> bytes:
+        """The reply to a post, whichever way it came. Raises `Refusal`."""
+        self._batcher.check_room()
+        if not 0 < len(session) <= limits.SESSION_ID_LENGTH:
+            message = f"a session id has 1 to {limits.SESSION_ID_LENGTH} characters"
+            raise Refusal(Cause.invalid, message, "id")
+        post = parse_post(body)
+        if grant:
+            grant.check(session, post.video)
+
+        # Whatever must be built or read keeps this post waiting, and no other.
+        key = TilingKey.of(post.kind, post.grid, post.fov)
+        tiling = self._tilings.get(key) or await self._tilings.build(key)
+        video = _NO_SALIENCY
+        if post.video:
+            video = self.videos.get(post.video) or await self.videos.load(post.video)
+        own_looks = self._learner.own_looks.of(session, post.video or "")
+        query = Query(tiling, post.position, post.rate, post.windows, video, own_looks)
+
+        reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        self._batcher.put(Job(session, post, query, _cost(post), perf_counter(), reply))
+        return await reply
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        metrics.WORKERS.set(1)
+        metrics.REDIS_UP.set(1)
+        if isinstance(self._store, RedisStore):
+            await self._store.start()
+        work = [
+            self._batcher.run(),
+            self._learner.listen(),
+            chores.every(LEARN_EVERY_S, "learn", self._learner.learn),
+            chores.every(1, "save", self._learner.save_if_due),
+            chores.every(1, "watch", self.videos.watch),
+            chores.every(1, "watch", self._count_cpu),
+            chores.every(1, "model", self.models.follow),
+        ]
+        tasks = list(map(asyncio.create_task, work))
+        try:
+            yield
+        finally:
+            await chores.attempt("learn", self._learner.learn)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await chores.attempt("save", self._learner.save)
+            await self._store.close()
+            self.videos.close()
+            self._tilings.close()
+
+    async def _count_cpu(self) -> None:
+        before, self._cpu_s = self._cpu_s, time.process_time()
+        metrics.CPU_SECONDS.inc(self._cpu_s - before)
+
+
+def _cost(post: Post) -> int:
+    cost = 1 + post.values // _USUAL_VALUES + len(post.poses) // _USUAL_POSES
+    return cost + len(post.windows) // _USUAL_WINDOWS if post.windows else cost

@@ -1,0 +1,12 @@
+"""What a client may ask of the service. The table in docs/api.md states the same."""
+
+BODY_BYTES = 128 * 1024
+POSES = 512
+WINDOWS = 64
+REPLY_VALUES = 10_000
+SESSION_ID_LENGTH = 128
+FOV_DEG = (10, 170)
+RATE = 16
+# Seconds, on either clock. Epoch times fit, and a float still resolves a fraction of a frame.
+TIME_S = 1e12
+UPLOAD_BYTES = 64 * 1024 * 1024

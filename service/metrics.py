@@ -1,0 +1,81 @@
+"""Every Prometheus metric. Labels come from short fixed lists, never from a request.
+
+Only counters, gauges and histograms appear, since they alone add up across worker processes.
+"""
+
+import os
+
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+    multiprocess,
+)
+
+from service.errors import Cause
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+_SECONDS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+
+_REQUEST = Histogram(
+    "foreview_request_seconds",
+    "From a post's arrival to its reply, for posts that were answered.",
+    ["transport"],
+    buckets=_SECONDS[2:],
+)
+HTTP_SECONDS, STREAM_SECONDS = _REQUEST.labels("http"), _REQUEST.labels("websocket")
+
+_STAGE = Histogram(
+    "foreview_stage_seconds", "The time that a batch spends in each stage.", ["stage"], buckets=_SECONDS
+)
+STAGES = {
+    stage: _STAGE.labels(stage)
+    for stage in ("queue", "poses", "store", "features", "model", "tiles", "encode")
+}
+BATCH_SIZE = Histogram(
+    "foreview_batch_size", "Posts in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64, 128)
+)
+QUEUE_DEPTH = Gauge(
+    "foreview_queue_depth", "Posts left waiting when a batch began.", multiprocess_mode="livesum"
+)
+_ERRORS = Counter("foreview_errors_total", "Requests refused, by cause.", ["cause"])
+ERRORS = {cause: _ERRORS.labels(cause.name) for cause in Cause}
+DEGRADED = Counter("foreview_degraded_total", "Posts answered without their session's history.")
+STREAMS = Gauge("foreview_streams", "Open WebSockets.", multiprocess_mode="livesum")
+
+MODEL = Gauge(
+    "foreview_model_info",
+    "1 for the model that is serving, and the device that it runs on.",
+    ["model", "preset", "device"],
+    multiprocess_mode="livemax",
+)
+REDIS_UP = Gauge(
+    "foreview_redis_up",
+    "0 while Redis does not answer; 1 otherwise, and without Redis.",
+    multiprocess_mode="livemin",
+)
+CPU_SECONDS = Counter("foreview_cpu_seconds_total", "CPU time of the workers.")
+WORKERS = Gauge("foreview_workers", "Worker processes.", multiprocess_mode="livesum")
+
+CACHE_BYTES = Gauge(
+    "foreview_cache_bytes", "The size of each cache.", ["cache"], multiprocess_mode="livesum"
+)
+CACHE_LOADS = Counter("foreview_cache_loads_total", "Misses of each cache.", ["cache"])
+LOOKS = Counter("foreview_audience_looks_total", "Seconds of viewing added to audience maps.")
+_FAILURES = Counter("foreview_task_failures_total", "Background work that failed.", ["task"])
+FAILURES = {
+    task: _FAILURES.labels(task) for task in ("learn", "save", "load", "watch", "model", "record")
+}
+
+
+def exposition() -> bytes:
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        return generate_latest(REGISTRY)
+    registry = CollectorRegistry()
+    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return generate_latest(registry)

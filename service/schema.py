@@ -1,0 +1,147 @@
+"""The predict request and its reply. The OpenAPI document is made from these."""
+
+from contextlib import suppress
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, with_config
+from typing_extensions import TypedDict
+
+from model.cubes import MAX_ID_LENGTH
+from model.errors import first_fault
+from model.predictor import DEFAULT_WINDOWS_W2
+from model.sphere import Axes
+from model.tiling import MAX_COLUMNS, MAX_ROWS, Kind
+from service import limits
+from service.errors import Cause, Refusal
+
+_STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+Seconds = Annotated[float, Field(ge=-limits.TIME_S, le=limits.TIME_S)]
+Position = Annotated[float, Field(ge=0, le=limits.TIME_S)]
+VideoId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+Degrees = Annotated[float, Field(ge=limits.FOV_DEG[0], le=limits.FOV_DEG[1])]
+Grid = tuple[Annotated[int, Field(ge=1, le=MAX_COLUMNS)], Annotated[int, Field(ge=1, le=MAX_ROWS)]]
+Seq = Annotated[int, Field(ge=-(2**53), le=2**53)] | Annotated[float, Field(allow_inf_nan=False)]
+
+EXAMPLE = {
+    "video": "rhinos",
+    "position": 41.2,
+    "poses": [
+        {"t": 913.367, "x": 0, "y": -0.259, "z": 0, "w": 0.966},
+        {"t": 913.400, "x": 0, "y": -0.267, "z": 0, "w": 0.964},
+    ],
+}
+
+
+@with_config(_STRICT)
+class Pose(TypedDict):
+    """The head's rotation as a unit quaternion, at `t` seconds on the player's own steady clock."""
+
+    t: Seconds
+    x: float
+    y: float
+    z: float
+    w: float
+
+
+class Post(BaseModel):
+    """What the head has done since the last post, and what the player wants to know."""
+
+    model_config = ConfigDict(**_STRICT, json_schema_extra={"examples": [EXAMPLE]})  # type: ignore[list-item]
+
+    poses: list[Pose] = Field(min_length=1, max_length=limits.POSES)
+    video: VideoId | None = Field(None, description="Names the saliency to use and to learn.")
+    position: Position = Field(
+        0.0, description="Media time at the newest pose. Required with `video` or `windows`."
+    )
+    rate: float = Field(1.0, ge=0, le=limits.RATE, description="Playback speed; 0 is paused.")
+    windows: (
+        Annotated[list[tuple[Seconds, Seconds]], Field(min_length=1, max_length=limits.WINDOWS)]
+        | None
+    ) = Field(None, description="[start, end] in media time. Default: the next five seconds.")
+    kind: Kind = Field(
+        "visible",
+        description="`visible`: chance that some of the tile is in view. `share`: expected part of "
+        "the screen that it fills. `center`: chance that it holds the view's centre.",
+    )
+    grid: Grid = Field((16, 9), description="Columns and rows of the equirectangular frame.")
+    fov: tuple[Degrees, Degrees] = Field((100, 90), description="Horizontal and vertical degrees.")
+    learn: bool = Field(True, description="Whether these poses count toward the audience.")
+    seq: Seq | None = Field(None, description="Echoed by the reply or the error.")
+    axes: Axes = Field("webxr", description="The convention of the quaternions.")
+    yaw_offset: float = Field(
+        0.0, ge=-360, le=360, description="The yaw, in degrees, that the identity pose faces."
+    )
+
+    @property
+    def values(self) -> int:
+        """How many tile values the reply holds."""
+        return len(self.windows or DEFAULT_WINDOWS_W2) * self.grid[0] * self.grid[1]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.video or self.windows) and "position" not in self.model_fields_set:
+            raise Refusal(Cause.invalid, "required with `video` or `windows`", "position")
+        for index, (start, end) in enumerate(self.windows or ()):
+            if end < start:
+                raise Refusal(Cause.invalid, "ends before it starts", f"windows[{index}]")
+        if self.values > limits.REPLY_VALUES:
+            raise Refusal(
+                Cause.invalid,
+                f"these tiles and windows make {self.values:,} values, "
+                f"over the limit of {limits.REPLY_VALUES:,} a reply",
+                "grid",
+            )
+        return self
+
+
+class Window(BaseModel):
+    start: float
+    end: float
+    yaw: float = Field(description="The likeliest direction: 0 at the frame's centre, + right.")
+    pitch: float = Field(description="0 at the horizon, + up.")
+    tiles: list[float] = Field(description="Row-major from the top left.")
+
+
+class Reply(BaseModel):
+    model: str
+    kind: Kind
+    grid: tuple[int, int]
+    used: list[Literal["motion", "content", "audience"]]
+    history_s: float = Field(description="How much of the last second the model had.")
+    degraded: bool = Field(description="Redis did not answer, so only this post's poses were used.")
+    windows: list[Window]
+    seq: Seq | None = None
+
+
+class Fault(BaseModel):
+    cause: str = Field(description="; ".join(f"`{c.name}`: {c.meaning}" for c in Cause))
+    field: str | None
+    message: str
+
+
+class ErrorReply(BaseModel):
+    error: Fault
+    seq: Seq | None = None
+
+
+class _Numbered(BaseModel, strict=True):
+    seq: Seq | None = None
+
+
+def parse_post(body: bytes | str) -> Post:
+    try:
+        return Post.model_validate_json(body)
+    except ValidationError as error:
+        field, message = first_fault(error)
+        cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
+        if field.startswith("seq."):  # pydantic names the member of the union too
+            field, message = "seq", "Input should be a finite number"
+        raise Refusal(cause, message, field or None) from None
+
+
+def read_seq(body: bytes | str) -> float | None:
+    """The `seq` of a request that is refused, if it has a good one."""
+    with suppress(ValidationError):
+        return _Numbered.model_validate_json(body).seq
+    return None

@@ -1,0 +1,63 @@
+"""One worker process: the engine behind uvicorn, tuned for many small posts."""
+
+import gc
+import logging
+import socket
+import sys
+from types import FrameType
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from service import limits
+from service.app import create_app
+from service.engine import Engine
+from service.logs import set_up_logging
+from service.settings import Settings
+
+log = logging.getLogger("foreview.server")
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, engine: Engine) -> None:
+        super().__init__(config)
+        self._engine = engine
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # What exists now lives for good, and posts make almost no cycles.
+        gc.freeze()
+        gc.set_threshold(50_000, 10, 10)
+        for listener in sockets or []:
+            host, port = listener.getsockname()[:2]
+            log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Readiness drops at once. A requested stop is a success, so the signal is not raised again."""
+        self._engine.draining = self.should_exit = True
+
+
+def run_worker(settings: Settings, listener: socket.socket) -> None:
+    set_up_logging()
+    # Matrices here are too small to share out, and idle threads would spin.
+    threadpool_limits(1)
+    # Background threads hand the interpreter back within a millisecond.
+    sys.setswitchinterval(0.001)
+    engine = Engine(settings)
+    config = uvicorn.Config(
+        create_app(engine),
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=4096,
+        # Longer than a proxy's usual minute, so that it is never we who close as it sends.
+        timeout_keep_alive=75,
+        timeout_lame_duck=settings.drain_s,
+        timeout_graceful_shutdown=5,
+        # Up to twice the limit gets an error that names it; more closes the socket.
+        ws_max_size=2 * limits.BODY_BYTES,
+        ws_per_message_deflate=False,
+    )
+    _Server(config, engine).run([listener])

@@ -1,0 +1,109 @@
+"""Opening the port, and running one worker on it or several."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from model.errors import ForeviewError
+from service.logs import set_up_logging
+from service.settings import Settings
+
+log = logging.getLogger("foreview.server")
+
+
+def serve(settings: Settings) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        # Every player holds a socket, and the usual allowance is 1,024.
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with _bind(settings.host, settings.port, shared=False) as listener:
+        if settings.workers == 1:
+            from service.server import run_worker
+
+            return run_worker(settings, listener)
+        # Having bound it alone shows that no other service would share the port with us.
+        port = listener.getsockname()[1]
+    with tempfile.TemporaryDirectory(prefix="foreview-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        return _supervise(settings, port)
+
+
+def _bind(host: str, port: int, shared: bool) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if shared:  # with a socket each, the kernel spreads connections evenly
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    if sys.platform == "linux":  # stale replies must not pile up in the kernel for a slow reader
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 16_384)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise ForeviewError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    return listener
+
+
+def _supervise(settings: Settings, port: int) -> None:
+    """Replaces a worker that is killed. One that fails by itself would again, so all stop."""
+    from prometheus_client.multiprocess import mark_process_dead
+
+    set_up_logging()
+    stopping = failed = False
+
+    def start() -> BaseProcess:
+        worker = multiprocessing.get_context("spawn").Process(target=_work, args=(settings, port))
+        worker.start()
+        return worker
+
+    def stop(*_: object) -> None:
+        nonlocal stopping
+        stopping = True
+        for worker in workers:
+            worker.terminate()
+
+    workers = [start() for _ in range(settings.workers)]
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, stop)
+    while workers:
+        ended = wait([worker.sentinel for worker in workers])
+        for worker in [worker for worker in workers if worker.sentinel in ended]:
+            worker.join()
+            workers.remove(worker)
+            mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
+            if stopping:
+                continue
+            if (worker.exitcode or 0) <= 0:
+                log.error("worker %d was stopped from outside; starting another", worker.pid)
+                workers.append(start())
+            else:
+                failed = True
+                stop()
+    if failed:
+        raise ForeviewError("a worker failed; the log has the cause")
+
+
+def _work(settings: Settings, port: int) -> None:
+    from service.server import run_worker
+
+    threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+    try:
+        run_worker(settings, _bind(settings.host, port, shared=True))
+    except ForeviewError as error:
+        log.error("%s", error)
+        sys.exit(1)
+
+
+def _stop_when_orphaned() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
