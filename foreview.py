@@ -7,6 +7,7 @@ import click
 import service.commands
 import service.video_commands
 import training.commands
+import training.evaluate_command
 import training.trace_commands
 from model.errors import ForeviewError
 
@@ -45,7 +46,7 @@ for _command in (
     service.video_commands.videos,
     training.commands.train,
     training.commands.export,
-    training.commands.evaluate,
+    training.evaluate_command.evaluate,
     training.trace_commands.traces,
 ):
     main.add_command(_command)
