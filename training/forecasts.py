@@ -1,25 +1,30 @@
-"""The two predictors of every evaluation: a model file, and a head that stays still."""
+"""The two predictors of every evaluation: a model file, and a head that stays still.
+
+N moments · H history samples · W windows · F frames · T tiles
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from model import history
 from model.arrays import Floats
 from model.cubes import CubeFolder
-from model.predictor import Predictor, Query
+from model.predictor import Answers, Predictor, Query
 from model.saliency import Saliency
 from model.sphere import tile_centres, tile_index, wrap
 from model.tiling import Kind, Tiling, TilingKey, build_tiling
+from model.traces import Video
 from training.content import cube_of
-from training.protocol import DIRECTION_S, FOV_DEG, FRAMES_S, GRID, HORIZON_S, Case, Forecast
+from training.protocol import DIRECTION_S, FAR_S, FOV_DEG, FRAMES_S, GRID, NEAR_S, Case, Forecast
 
-_SECONDS_W2 = np.arange(HORIZON_S)[:, None] + np.array([0.0, 1.0])
-# For each second: how much narrower in pitch than in yaw to fetch, and how much pitch to keep.
-_REGION_ASPECT = np.array([1.8, 2.2, 2.2, 2.7, 2.7])
-_REGION_PITCH_KEPT = np.array([0.9, 0.7, 0.5, 0.5, 0.5])
+WINDOWS_S = np.concatenate([NEAR_S, FAR_S])
+# For each window: how much narrower in pitch than in yaw to fetch, and how much pitch to keep.
+_REGION_ASPECT_W = np.array([1.8, 2.2, 2.2, 2.7, 2.7, 3.3, 3.3])
+_REGION_PITCH_KEPT_W = np.array([0.9, 0.7, 0.5, 0.5, 0.5, 0.1, 0.1])
 _BATCH = 64
 
 
@@ -33,40 +38,67 @@ class ModelForecaster:
 
     def __call__(self, case: Case) -> Forecast:
         instants_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)
-        (centre, direction), (share, _), (visible, _) = self.ask(
-            case, ("center", instants_W2), ("share", _SECONDS_W2), ("visible", _SECONDS_W2)
-        )
-        return Forecast(centre[:, : len(FRAMES_S)], direction[:, len(FRAMES_S) :], share, visible)
+        kinds: tuple[Kind, ...] = ("share", "visible")
+        starts = (NEAR_S, FAR_S) if case.far else (NEAR_S,)
+        screens = [(kind, start_W[:, None] + (0, 1)) for start_W in starts for kind in kinds]
+        (centre, direction), *answers = self.ask(case, ("center", instants_W2), *screens)
+        frames = len(FRAMES_S)
+        return Forecast(centre[:, :frames], direction[:, frames:], *(tiles for tiles, _ in answers))
 
     def ask(self, case: Case, *questions: tuple[Kind, Floats]) -> list[tuple[Floats, Floats]]:
         """For each kind, and [W, 2] windows counted from each moment: tiles and directions."""
+        predictor, video = self.predictor, self.saliency(case)
         poses, owner, now_N = case.past()
-        samples = self.predictor.contract.history_samples
-        trajectory_NH3, _ = history.resample(poses, owner, now_N, samples)
-        video = self.saliency(case)
-        results = []
-        for kind, windows_W2 in questions:
-            windows = np.add.outer(case.second_N, windows_W2).tolist()
-            queries = [
-                Query(_tiling(kind), now, windows=asked, video=video)
-                for now, asked in zip(now_N.tolist(), windows, strict=True)
+        trajectory_NH3, _ = history.resample(
+            poses, owner, now_N, predictor.contract.history_samples
+        )
+        answers: list[list[Answers]] = [[] for _ in questions]
+        for batch in (slice(first, first + _BATCH) for first in range(0, len(now_N), _BATCH)):
+            moments = list(zip(now_N[batch].tolist(), case.second_N[batch].tolist(), strict=True))
+            asked = [
+                [
+                    Query(tiling(kind), now, windows=(second + windows_W2).tolist(), video=video)
+                    for now, second in moments
+                ]
+                for kind, windows_W2 in questions
             ]
-            answers = [
-                self.predictor.predict(trajectory_NH3[i : i + _BATCH], queries[i : i + _BATCH])[0]
-                for i in range(0, len(queries), _BATCH)
-            ]
-            tiles = np.concatenate([answer.tiles_QWT for answer in answers])
-            results.append((tiles, np.concatenate([answer.direction_QW2 for answer in answers])))
-        return results
+            # The network never sees the question, so one run answers them all.
+            features = predictor.features(trajectory_NH3[batch], asked[0])
+            outputs = predictor.runner.run(features.inputs)
+            for queries, parts in zip(asked, answers, strict=True):
+                parts += predictor.answers(queries, features, outputs)
+        return [
+            (
+                np.concatenate([part.tiles_QWT for part in parts]),
+                np.concatenate([part.direction_QW2 for part in parts]),
+            )
+            for parts in answers
+        ]
 
     def saliency(self, case: Case) -> Saliency:
         cube = cube_of(case.video, self.cubes) if self.cubes else None
         audience = case.audience_maps(self.audience) if self.audience else {}
         return Saliency(cube.content() if cube else {}, audience)
 
+    def notes(self, videos: Sequence[Video]) -> list[str]:
+        notes = []
+        data: Any = self.predictor.runner.info.training.get("data") or {}
+        for part in ("training", "validation"):
+            keys = data.get(part, {}).get("videos", ())
+            if known := [video.name for video in videos if video.key in keys]:
+                notes.append(f"The model's {part} data held {_some(known, len(videos))}.")
+        if self.cubes and (bare := [v.name for v in videos if not cube_of(v, self.cubes)]):
+            notes.append(f"There is no content cube for {_some(bare, len(videos))}.")
+        return notes
+
+
+def _some(names: Sequence[str], among: int) -> str:
+    listed = ", ".join([*names[:5], "…"] if len(names) > 5 else names)
+    return f"{len(names)} of the {among} videos scored: {listed}"
+
 
 @cache
-def _tiling(kind: Kind) -> Tiling:
+def tiling(kind: Kind) -> Tiling:
     return build_tiling(TilingKey(kind, GRID, FOV_DEG))
 
 
@@ -86,10 +118,17 @@ def follow(path: Callable[[Floats], Sequence[Floats]]) -> Forecast:
     """
     yaw_NF, pitch_NF = path(FRAMES_S)
     centre_NFT = np.eye(GRID[0] * GRID[1], dtype=np.float32)[tile_index(yaw_NF, pitch_NF, *GRID)]
-    yaw_N5, pitch_N5 = path(_SECONDS_W2.mean(axis=1))
+    region_NWT = _region(*path(WINDOWS_S + 0.5))
+    rank_N5T, far_rank_N2T = np.split(region_NWT, [len(NEAR_S)], axis=1)
+    return Forecast(centre_NFT, np.stack(path(DIRECTION_S), axis=-1), rank_N5T, None, far_rank_N2T)
+
+
+def _region(yaw_NW: Floats, pitch_NW: Floats) -> Floats:
+    """[N, W, T]: tiles ranked by their distance from a rounded box's middle."""
     column_yaw, row_pitch = tile_centres(*GRID)
-    across = np.abs(wrap(column_yaw - yaw_N5[..., None]))
-    down = np.abs(row_pitch - (_REGION_PITCH_KEPT * pitch_N5)[..., None]) * _REGION_ASPECT[:, None]
-    distance = across[..., None, :] ** 2.5 + down[..., None] ** 2.5
-    rank_N5T = -distance.reshape(*yaw_N5.shape, -1)
-    return Forecast(centre_NFT, np.stack(path(DIRECTION_S), axis=-1), rank_N5T)
+    across = np.abs(wrap(column_yaw - yaw_NW[..., None]))
+    down = (
+        np.abs(row_pitch - (_REGION_PITCH_KEPT_W * pitch_NW)[..., None]) * _REGION_ASPECT_W[:, None]
+    )
+    distance: Floats = across[..., None, :] ** 2.5 + down[..., None] ** 2.5
+    return -distance.reshape(*yaw_NW.shape, -1)

@@ -3,14 +3,14 @@
 N moments · P poses
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from model import audience, history
-from model.arrays import Floats, Ints, Records
+from model.arrays import Bools, Floats, Ints, Records
 from model.traces import Trace, Video
 
 HORIZON_S = 5
@@ -21,8 +21,9 @@ FOV_DEG = (100, 90)
 FRAMES_S = np.arange(1, 31) / 30
 # Where the direction is scored.
 DIRECTION_S = np.array([1.0, 3.0, 5.0])
-# [second, instant], where the screen is scored.
-SCREEN_S = np.arange(HORIZON_S)[:, None] + np.arange(1, 6) / 5
+# Where the one-second windows start: the next five, and those that a deep buffer asks for.
+NEAR_S = np.arange(float(HORIZON_S))
+FAR_S = np.array([10.0, 20.0])
 
 # The published sets are scored on these videos alone, from the first second to the last.
 _ALL = (-np.inf, np.inf)
@@ -43,19 +44,31 @@ class Case:
     video: Video
     trace: Trace
     second_N: Ints
+    far: bool = False  # whether the windows at `FAR_S` are scored too
 
     def past(self) -> tuple[Records, Ints, Floats]:
         """The poses that a player had sent by each moment, their moment, and the newest's time."""
         t = self.trace.t
-        end_N = np.searchsorted(t, self.second_N + _SLACK_S)
+        end_N = self._newest() + 1
         start_N = np.searchsorted(t, t[end_N - 1] - history.KEPT_S)
         pose_P = np.concatenate([np.arange(*span) for span in zip(start_N, end_N, strict=True)])
         poses_P = history.pack(t[pose_P], self.trace.yaw_deg[pose_P], self.trace.pitch_deg[pose_P])
         return poses_P, np.repeat(np.arange(len(end_N)), end_N - start_N), t[end_N - 1]
 
     def last_pose(self) -> tuple[Floats, Floats]:
-        newest_N = np.searchsorted(self.trace.t, self.second_N + _SLACK_S) - 1
+        newest_N = self._newest()
         return self.trace.yaw_deg[newest_N], self.trace.pitch_deg[newest_N]
+
+    def recent(self, ago_s: Floats) -> tuple[Floats, Floats]:
+        """[N, ...] yaw and pitch, this long before each moment's newest pose."""
+        return self.trace.at(np.subtract.outer(self.trace.t[self._newest()], ago_s))
+
+    def _newest(self) -> Ints:
+        return np.searchsorted(self.trace.t, self.second_N + _SLACK_S) - 1
+
+    def lasts(self, ahead_s: float) -> Bools:
+        """Whether the trace goes on this long after each moment. For scoring only."""
+        return self.second_N <= float(self.trace.t[-1]) - ahead_s + _SLACK_S
 
     def truth(self, ahead_s: Floats) -> tuple[Floats, Floats]:
         """[N, ...] yaw and pitch. For scoring: no predictor may call this."""
@@ -77,15 +90,23 @@ class Case:
 
 
 class Forecast(NamedTuple):
-    """What a predictor says of a case. Tiles are those of `GRID`."""
+    """What a predictor says of a case. Tiles are those of `GRID`.
 
-    centre_NFT: Floats  # for each of `FRAMES_S`, the chance that each tile holds the view's centre
+    A predictor that gives `visible_N5T` deals in probabilities, and its `centre_NFT` sums to 1.
+    """
+
+    centre_NFT: Floats  # for each of `FRAMES_S`, highest for the tile that holds the view's centre
     direction_N32: Floats  # yaw and pitch at `DIRECTION_S`
     rank_N5T: Floats  # for each second, the higher a tile's number the sooner it is fetched
     visible_N5T: Floats | None = None  # for each second, the chance that each tile is in view
+    far_rank_N2T: Floats | None = None  # the same two, for the windows at `FAR_S`
+    far_visible_N2T: Floats | None = None
 
 
-def cases(videos: Sequence[Video], clips: bool = True) -> Iterator[Case]:
+Forecaster: TypeAlias = Callable[[Case], Forecast]
+
+
+def cases(videos: Sequence[Video], clips: bool = True, far: bool = False) -> Iterator[Case]:
     """Every whole second t whose trace covers t - 1 to t + 5; with `clips`, of test clips only."""
     for video in videos:
         named = TEST_CLIPS.get(video.set) if clips else None
@@ -96,4 +117,4 @@ def cases(videos: Sequence[Video], clips: bool = True) -> Iterator[Case]:
             first = max(np.ceil(trace.t[0] + 1 - _SLACK_S), low)
             last = min(np.floor(trace.t[-1] - HORIZON_S + _SLACK_S), high)
             if first <= last:
-                yield Case(video, trace, np.arange(int(first), int(last) + 1))
+                yield Case(video, trace, np.arange(int(first), int(last) + 1), far)
