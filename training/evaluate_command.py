@@ -1,41 +1,120 @@
 """`foreview evaluate`."""
 
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from model import options
-from training.commands import traces_argument
+from model.errors import ForeviewError
 
 if TYPE_CHECKING:
     from model.runner import Device
+    from model.traces import Video
+    from training.protocol import Case
+    from training.tables import Report
 
 
 @click.command()
-@traces_argument
-@click.option("--model", type=options.EXISTING_FILE, help="[default: the shipped model]")
-@click.option("--json", "json_file", type=options.NEW_FILE, help="Also write the scores here.")
+@click.argument("traces", nargs=-1, required=True, type=options.EXISTING_PATH)
+@click.option(
+    "--model",
+    "models",
+    type=options.EXISTING_FILE,
+    multiple=True,
+    help="Repeat it to compare files with the first.  [default: the shipped model]",
+)
+@click.option(
+    "--audience",
+    "audiences",
+    type=click.IntRange(0),
+    multiple=True,
+    help="How many other viewers the model may see; repeat it for more rows.  [default: 0 and 48]",
+)
+@click.option("--baselines", is_flag=True, help="Add the other baselines. Takes minutes.")
+@click.option("--video", "patterns", multiple=True, help="Score only `name`, or `set/*` and so on.")
+@click.option("--whole", is_flag=True, help="Score all of a published set, not its test clips.")
+@click.option("--far", is_flag=True, help="Also score windows 10 and 20 s ahead.")
+@click.option("--details", is_flag=True, help="Also show intervals, calibration and QoE.")
+@click.option("--per-video", is_flag=True, help="Also show each video's scores.")
+@click.option("--json", "json_file", type=options.NEW_FILE, help="Write the full report here.")
+@options.data
 @options.device
 def evaluate(
-    traces: tuple[Path, ...], model: Path | None, json_file: Path | None, device: "Device"
-) -> None:
-    """Score a model file on trace files or folders, beside a head that stays still."""
-    from model.predictor import Predictor
-    from model.runner import SHIPPED_MODEL, Runner
+    traces: tuple[Path, ...], models: tuple[Path, ...], audiences: tuple[int, ...],
+    baselines: bool, patterns: tuple[str, ...], whole: bool, far: bool, details: bool,
+    per_video: bool, json_file: Path | None, data: Path, device: "Device",
+) -> None:  # fmt: skip
+    """Score model files on trace files or folders, beside a head that stays still."""
+    from model.cubes import CubeFolder
+    from model.files import atomic_write
     from model.traces import read_videos
-    from training.evaluate import Forecaster, evaluate, table
-    from training.forecasts import ModelForecaster, still
-    from training.protocol import MAX_AUDIENCE, cases
+    from training.contenders import load_models, model_rows
+    from training.content import cube_of
+    from training.evaluate import evaluate
+    from training.forecasts import still
+    from training.protocol import MAX_AUDIENCE, Forecaster
 
-    predictor = Predictor(Runner(model or SHIPPED_MODEL, device))
-    forecasters: dict[str, Forecaster] = {
-        "still": still,
-        "motion alone": ModelForecaster(predictor),
-        "with audience": ModelForecaster(predictor, MAX_AUDIENCE),
-    }
-    report = evaluate(cases(read_videos(traces)), forecasters)
-    click.echo(table(report))
+    predictors = load_models(models, device)
+    videos = read_videos(traces)
+    asked = _choose(videos, patterns, whole, far)
+    scored = {case.video.key: case.video for case in asked}
+    rivals: dict[str, Forecaster] = {"still": still}
+    if baselines:
+        from training.baselines import lineup
+
+        rivals = lineup.baselines([video for video in videos if video.key not in scored])
+
+    report: Report = {}
+    cubes = CubeFolder(data)
+    for name in dict.fromkeys(video.set for video in scored.values()):
+        content = any(cube_of(video, cubes) for video in scored.values() if video.set == name)
+        rows, pairs = model_rows(
+            predictors, audiences or (0, MAX_AUDIENCE), cubes if content else None
+        )
+        report |= evaluate((case for case in asked if case.video.set == name), rivals | rows, pairs)
+
+    click.echo("\n\n".join(_tables(report, far, details, per_video)))
     if json_file:
-        json_file.write_text(json.dumps(report, indent=1))
+        with atomic_write(json_file) as file:
+            file.write(json.dumps(report, indent=1).encode())
+
+
+def _choose(
+    videos: Sequence["Video"], patterns: Sequence[str], whole: bool, far: bool
+) -> list["Case"]:
+    from training.protocol import cases
+
+    for pattern in patterns:
+        named = [video for video in videos if video.matches([pattern])]
+        if not named:
+            raise ForeviewError(f"no video matches {pattern!r}; the first is {videos[0].key!r}")
+        if not any(cases(named, not whole)) and any(cases(named, clips=False)):
+            raise ForeviewError(f"{pattern!r} has no test clip: add --whole to score it")
+    chosen = [video for video in videos if not patterns or video.matches(patterns)]
+    if asked := list(cases(chosen, not whole, far)):
+        return asked
+    if any(cases(chosen, clips=False)):
+        raise ForeviewError("these traces hold none of their set's test clips: add --whole")
+    raise ForeviewError("nothing to score: a trace must cover one second before and five after")
+
+
+def _tables(report: "Report", far: bool, details: bool, per_video: bool) -> Iterator[str]:
+    from training import tables
+
+    rows = [scores for predictors in report.values() for scores in predictors.values()]
+    yield tables.table(report)
+    if any(scores["versus"] for scores in rows):
+        yield tables.difference_table(report)
+    if details:
+        yield tables.table(report, intervals=True, notes=False)
+        yield tables.table(report, tables.PROBABILITIES, notes=False)
+        yield tables.table(report, tables.PAPER, notes=False)
+    if any("far_missed" in scores for scores in rows):
+        yield tables.table(report, tables.FAR, notes=False)
+    elif far:
+        yield "No trace is long enough to score the far windows."
+    if per_video:
+        yield tables.video_table(report)
