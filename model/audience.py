@@ -50,7 +50,8 @@ def look_maps(spot: Ints) -> Ints:
 
 def with_look(sums: bytes | None, spot: int) -> bytes:
     """A stored map, or none, with one more look."""
-    return (np.frombuffer(sums or EMPTY_MAP, SUM) + _SPREAD[spot]).tobytes()
+    more: Ints = np.frombuffer(sums or EMPTY_MAP, SUM) + _SPREAD[spot]
+    return more.tobytes()
 
 
 def as_array(maps: Iterable[bytes]) -> Ints:

@@ -43,6 +43,16 @@ class Contract(BaseModel, frozen=True, extra="forbid"):
             np.zeros((count, instants, 2), np.float32),
         )
 
+    def probe_inputs(self, count: int) -> tuple[Floats, ...]:
+        """Varied inputs that are the same on every machine, for checking a model file."""
+        trajectory, *maps = (
+            np.sin(np.arange(blank.size).reshape(blank.shape) ** 2 % 1009).astype(np.float32)
+            for blank in self.blank_inputs(count)
+        )
+        trajectory[..., :2] = trajectory[..., :2].cumsum(axis=1)
+        trajectory[..., 0] += 160 * np.cos(np.arange(1, count + 1))[:, None]
+        return trajectory, *(1 + wave for wave in maps)
+
 
 class ModelInfo(BaseModel, frozen=True, extra="forbid"):
     format_version: int = FORMAT_VERSION
@@ -51,10 +61,16 @@ class ModelInfo(BaseModel, frozen=True, extra="forbid"):
     contract: Contract
     # Where the training viewers looked, all in all: the answer when nothing else is known.
     general_prior: Annotated[tuple[float, ...], Field(min_length=CELLS, max_length=CELLS)]
+    # The `fingerprint` of its answer to one probe, by which damaged weights are noticed.
+    fingerprint: tuple[float, ...]
     # Enough to rebuild the network, so that a model file can be fine-tuned.
     network: dict[str, JsonValue]
     training: dict[str, JsonValue]
     scores: dict[str, JsonValue]
+
+
+def fingerprint(mixture_BF5K: Floats) -> Floats:
+    return np.sqrt(np.square(mixture_BF5K, dtype=np.float64).mean(axis=-1)).ravel()
 
 
 def model_inputs(trajectory_BH3: Floats, maps: Maps) -> tuple[Floats, ...]:

@@ -39,9 +39,9 @@ def integrate(mixture_5WM: Floats, yaw_edges_E: Floats, pitch_edges_E: Floats) -
     return cells.reshape(windows, -1)
 
 
-def blend(wanted: Floats, given_F: Floats) -> Floats:
+def blend(wanted: Floats | float, given_F: Floats) -> Floats:
     """[..., F]: the weights that interpolate between the given instants."""
     index_F = np.arange(len(given_F), dtype=np.float32)
-    place = np.interp(wanted, given_F, index_F).astype(np.float32)
+    place = np.asarray(np.interp(wanted, given_F, index_F), np.float32)
     weights: Floats = np.maximum(1 - np.abs(place[..., None] - index_F), 0)
     return weights

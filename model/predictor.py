@@ -39,6 +39,8 @@ class Query:
     video: saliency.Saliency = field(default_factory=saliency.Saliency)
     # The looks that this viewer has added to the audience: a spot for each second.
     own_looks: Mapping[int, int] = field(default_factory=dict)
+    # A second tiling to answer on, as a quality plan needs the tiles' shares whatever is asked.
+    plan_tiling: Tiling | None = None
 
 
 class Features(NamedTuple):
@@ -57,6 +59,7 @@ class Answers(NamedTuple):
     tiles_QWT: Floats
     direction_QW2: Floats
     used_Q2: Bools  # content, audience
+    plan_tiles_QWT: Floats | None
 
 
 class _Forecast(NamedTuple):
@@ -105,15 +108,18 @@ class Predictor:
             maps.crowd_BT2[:, -1],
             _used(maps),
         )
-        groups: dict[tuple[Tiling, int, int], list[int]] = {}
+        groups: dict[tuple[Tiling, Tiling | None, int, int], list[int]] = {}
         for index, query in enumerate(queries):
             shape = (0, 3) if query.windows is None else _shape(query.windows)
-            groups.setdefault((query.tiling, *shape), []).append(index)
+            groups.setdefault((query.tiling, query.plan_tiling, *shape), []).append(index)
         if len(groups) == 1:
-            return [self._answer(rows, queries, forecast, key[2]) for key, rows in groups.items()]
+            return [self._answer(rows, queries, forecast, key[-1]) for key, rows in groups.items()]
         return [
             self._answer(
-                rows, [queries[i] for i in rows], _Forecast._make(a[rows] for a in forecast), key[2]
+                rows,
+                [queries[i] for i in rows],
+                _Forecast._make(a[rows] for a in forecast),
+                key[-1],
             )
             for key, rows in groups.items()
         ]
@@ -154,14 +160,18 @@ class Predictor:
             prior_QWC += far_QWC
             direction_QW2 = _toward_prior(direction_QW2, kept_QWS @ part_S, far_QWC)
 
-        cells = mixture.integrate(
-            mixture_5QWSK.reshape(5, count * shape[1], -1), tiling.yaw_edges, tiling.pitch_edges
-        )
-        tiles_QWT = tiling.tiles(cells, prior_QWC.reshape(-1, CELLS)).reshape(*shape[:2], -1)
+        def tiles(on: Tiling) -> Floats:
+            mixture_5WM = mixture_5QWSK.reshape(5, count * shape[1], -1)
+            cells = mixture.integrate(mixture_5WM, on.yaw_edges, on.pitch_edges)
+            tiles_WT = on.tiles(cells, prior_QWC.reshape(-1, CELLS))
+            return tiles_WT.clip(0, 1, out=tiles_WT).reshape(*shape[:2], -1)
+
         direction_QW2[..., 0] = wrap(direction_QW2[..., 0])
         direction_QW2[..., 1] = np.minimum(np.maximum(direction_QW2[..., 1], -90), 90)
-        tiles_QWT.clip(0, 1, out=tiles_QWT)
-        return Answers(rows, tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2)
+        tiles_QWT, plan_tiles_QWT = tiles(tiling), None
+        if plan_tiling := queries[0].plan_tiling:
+            plan_tiles_QWT = tiles_QWT if plan_tiling is tiling else tiles(plan_tiling)
+        return Answers(rows, tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2, plan_tiles_QWT)
 
     def _far_prior(
         self, queries: Sequence[Query], forecast: _Forecast, ahead_QWS: Floats, weight_QWS: Floats

@@ -58,16 +58,16 @@ class Runner:
 
     def _check(self, path: Path) -> None:
         try:
-            mixture, direction = self.run(self.info.contract.blank_inputs(2))
+            mixture, direction = self.run(self.info.contract.probe_inputs(1))
         except Exception as error:  # onnxruntime's errors share no base class
-            raise ForeviewError(
-                f"{path} does not take the inputs that it states: {error}"
-            ) from None
+            raise ForeviewError(f"{path} does not run on {self.device}: {error}") from None
         instants = len(self.info.contract.future_instants_s)
-        if mixture.shape[:-1] != (2, instants, 5) or direction.shape != (2, instants, 2):
+        if mixture.shape[:-1] != (1, instants, 5) or direction.shape != (1, instants, 2):
             raise ForeviewError(f"{path} does not give the outputs that it states")
-        if not (np.isfinite(mixture).all() and np.isfinite(direction).all()):
-            raise ForeviewError(f"{path} is damaged: it predicts numbers that are not finite")
+        found, stated = contract.fingerprint(mixture), self.info.fingerprint
+        same = len(found) == len(stated) and np.allclose(found, stated, rtol=0.02, atol=0.002)
+        if not (same and np.isfinite(direction).all()):
+            raise ForeviewError(f"{path} is damaged: it does not predict as it did when exported")
 
     def _cuda_session(self, graph: bytes) -> ort.InferenceSession:
         advice = "it needs an NVIDIA GPU and driver, and the `gpu` extra for the CUDA libraries"
@@ -102,8 +102,8 @@ def cpu_session(graph: bytes | Path, path: Path) -> ort.InferenceSession:
 
 
 def _read_info(session: ort.InferenceSession, path: Path) -> contract.ModelInfo:
-    text = session.get_modelmeta().custom_metadata_map.get(contract.METADATA_KEY, "")
     try:
+        text = session.get_modelmeta().custom_metadata_map[contract.METADATA_KEY]
         version = json.loads(text)["format_version"]
     except (ValueError, LookupError, TypeError):
         raise ForeviewError(f"{path} is not a model that `foreview export` wrote") from None

@@ -20,6 +20,8 @@ from model.sphere import quaternion_angles, unwrap
 FORMAT_VERSION = 1
 VERSION_KEY, SET_KEY = b"foreview.version", b"foreview.set"
 NAMES, NUMBERS = ("video", "viewer"), ("t", "x", "y", "z", "w")
+# An optional column that tells apart one viewer's runs through a video, as after a seek.
+TAKE = "take"
 # A longer silence splits a trace: nobody knows where the head was meanwhile.
 MAX_GAP_S = 1.0
 
@@ -87,13 +89,18 @@ def write_traces(
     t: Floats,
     xyzw: Floats,
     set_name: str | None = None,
+    take: Ints | None = None,
 ) -> None:
     """One row a pose. Files that name the same set are read as one."""
     metadata = {VERSION_KEY: str(FORMAT_VERSION)} | ({SET_KEY: set_name} if set_name else {})
     columns = [video, viewer, t, *xyzw.T.astype(np.float32)]
     table = pa.table(columns, names=NAMES + NUMBERS, metadata=metadata)
+    if take is not None:
+        table = table.append_column(TAKE, pa.array(take))
     with atomic_write(path) as file:
-        pq.write_table(table, file, compression="zstd", use_dictionary=list(NAMES))
+        pq.write_table(
+            table, file, compression="zstd", use_dictionary=list(NAMES), write_page_checksum=True
+        )
 
 
 def trace_files(paths: Sequence[Path]) -> list[Path]:
@@ -115,6 +122,9 @@ def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
     yaw, pitch = quaternion_angles(np.stack(xyzw).T)
 
     owner = video.indices.to_numpy().astype(np.int64) << 32 | viewer.indices.to_numpy()
+    if TAKE in table.column_names:
+        takes = table[TAKE].combine_chunks().dictionary_encode("encode").indices.to_numpy()
+        owner = np.unique(owner, return_inverse=True)[1] << 32 | takes
     order = np.lexsort((t, owner))
     # Of poses that share a time, the last stands.
     order = order[np.append((np.diff(t[order]) > 0) | (np.diff(owner[order]) != 0), True)[: len(t)]]
@@ -127,7 +137,7 @@ def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
 
 def _read_table(path: Path) -> pa.Table:
     try:
-        table = pq.read_table(path)
+        table = pq.read_table(path, page_checksum_verification=True)
         metadata = table.schema.metadata or {}
         if (version := metadata.get(VERSION_KEY, b"1")) != b"%d" % FORMAT_VERSION:
             raise ForeviewError(
@@ -139,6 +149,7 @@ def _read_table(path: Path) -> pa.Table:
         if empty := [name for name in NAMES if table[name].null_count]:
             raise ForeviewError(f"{path} has rows with no {empty[0]}")
         columns = [(n, pa.string()) for n in NAMES] + [(n, pa.float64()) for n in NUMBERS]
-        return table.select(NAMES + NUMBERS).cast(pa.schema(columns, metadata))
-    except (pa.ArrowException, OSError) as error:
+        columns += [(TAKE, pa.string())] * (TAKE in table.column_names)
+        return table.select([name for name, _ in columns]).cast(pa.schema(columns, metadata))
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ForeviewError(f"{path} is not a readable trace file: {error}") from None

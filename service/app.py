@@ -1,4 +1,4 @@
-"""The FastAPI application: probes, metrics, the OpenAPI document, and every route but the hot ones."""
+"""The FastAPI application: probes, metrics, OpenAPI, and every route but the hot ones."""
 
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -113,7 +113,9 @@ def _probe_routes(engine: Engine) -> APIRouter:
         response.status_code = 503 if engine.draining else 200
         return health("stopping" if engine.draining else "ready")
 
-    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    @router.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
     async def prometheus() -> Response:
         """Prometheus metrics."""
         return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -16,7 +16,9 @@ def _setting(flag: str, help: str, **details: Any) -> Callable[[F], F]:
     """A flag with its `FOREVIEW_*` twin, and the default that `Settings` gives it."""
     name = flag.removeprefix("--").replace("-", "_")
     details.setdefault("default", getattr(Settings, name))
-    return click.option(flag, envvar=f"FOREVIEW_{name.upper()}", show_envvar=True, help=help, **details)
+    return click.option(
+        flag, envvar=f"FOREVIEW_{name.upper()}", show_envvar=True, help=help, **details
+    )
 
 
 @click.command()
@@ -24,7 +26,9 @@ def _setting(flag: str, help: str, **details: Any) -> Callable[[F], F]:
 @_setting("--port", "The port; 0 takes a free one.", type=click.IntRange(0, 65535))
 @_setting("--redis", "Share sessions through this Redis, Sentinel group or cluster.", metavar="URL")
 @options.data
-@_setting("--model", "Serve this file, not the deployed or shipped one.", type=options.EXISTING_FILE)
+@_setting(
+    "--model", "Serve this file, not the deployed or shipped one.", type=options.EXISTING_FILE
+)
 @options.device
 @_setting("--workers", "Processes, one for each core. Needs --redis.", type=click.IntRange(1))
 @_setting("--cache-mb", "Each worker's cache of saliency.", type=click.IntRange(1))

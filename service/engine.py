@@ -9,7 +9,7 @@ from time import perf_counter
 from model.cubes import CubeFolder
 from model.predictor import Query
 from model.saliency import Saliency
-from model.tiling import TilingKey
+from model.tiling import tiling_key
 from service import chores, limits, metrics
 from service.access import Access
 from service.audience.archive import Archive
@@ -19,7 +19,8 @@ from service.errors import Cause, Refusal
 from service.job import Job
 from service.models import Models
 from service.pipeline import Observer, Pipeline
-from service.schema import Post, parse_post
+from service.schema import Post, parse_post, per_tile
+from service.scoring import Scorer
 from service.settings import Settings
 from service.store.memory import MemoryStore
 from service.store.redis import RedisStore
@@ -43,7 +44,15 @@ class Engine:
         self._store = RedisStore(settings.redis) if settings.redis else MemoryStore()
         self._tilings = Tilings()
         self._learner = Learner(self._store, self.archive, self.videos)
-        observers: list[Observer] = [self._learner]
+        observers: list[Observer] = [self._learner, Scorer()]
+        self._recorder = None
+        if settings.record:
+            # Trace files need pyarrow, which a service that does not record need not load.
+            from service.recorder import Recorder
+
+            limit = settings.record_mb * 2**20
+            self._recorder = Recorder(settings.record, settings.record_part, limit, settings.salt)
+            observers.append(self._recorder)
         pipeline = Pipeline(self._store, self.models, observers)
         self._batcher = Batcher(pipeline.answer, lambda: self.models.current.max_batch)
         self._cpu_s = 0.0
@@ -59,13 +68,17 @@ class Engine:
             grant.check(session, post.video)
 
         # Whatever must be built or read keeps this post waiting, and no other.
-        key = TilingKey.of(post.kind, post.grid, post.fov)
+        key = tiling_key(post.kind, post.layout, post.fov)
         tiling = self._tilings.get(key) or await self._tilings.build(key)
+        plan_tiling = None
+        if post.ladder:
+            key = tiling_key("share", post.layout, post.fov)
+            plan_tiling = self._tilings.get(key) or await self._tilings.build(key)
         video = _NO_SALIENCY
         if post.video:
             video = self.videos.get(post.video) or await self.videos.load(post.video)
         own_looks = self._learner.own_looks.of(session, post.video or "")
-        query = Query(tiling, post.position, post.rate, post.windows, video, own_looks)
+        query = Query(tiling, post.position, post.rate, post.windows, video, own_looks, plan_tiling)
 
         reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
         self._batcher.put(Job(session, post, query, _cost(post), perf_counter(), reply))
@@ -86,6 +99,9 @@ class Engine:
             chores.every(1, "watch", self._count_cpu),
             chores.every(1, "model", self.models.follow),
         ]
+        if self._recorder:
+            work.append(chores.every(LEARN_EVERY_S, "record", self._recorder.sort))
+            work.append(chores.every(1, "record", self._recorder.write_if_due))
         tasks = list(map(asyncio.create_task, work))
         try:
             yield
@@ -95,6 +111,8 @@ class Engine:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await chores.attempt("save", self._learner.save)
+            if self._recorder:
+                await chores.attempt("record", self._recorder.write_all)
             await self._store.close()
             self.videos.close()
             self._tilings.close()
@@ -105,5 +123,6 @@ class Engine:
 
 
 def _cost(post: Post) -> int:
-    cost = 1 + post.values // _USUAL_VALUES + len(post.poses) // _USUAL_POSES
+    values = post.values * (len(per_tile(post.ladder)[0]) if post.ladder else 1)
+    cost = 1 + values // _USUAL_VALUES + len(post.poses) // _USUAL_POSES
     return cost + len(post.windows) // _USUAL_WINDOWS if post.windows else cost

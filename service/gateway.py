@@ -36,7 +36,9 @@ class Gateway:
         origin = headers.get(b"origin")
         if origin is not None and not self._access.is_own_page(origin, headers.get(b"host", b"")):
             if not (self._access.allows(origin) and path.startswith(_FOR_PAGES)):
-                refusal = Refusal(Cause.forbidden, "this origin is not allowed here: see --allow-origin")
+                refusal = Refusal(
+                    Cause.forbidden, "this origin is not allowed here: see --allow-origin"
+                )
                 return await _refuse(scope, send, refusal)
             send = _with_cors(send, origin)
             if scope.get("method") == "OPTIONS":
@@ -48,7 +50,9 @@ class Gateway:
                 return await _refuse(scope, send, Refusal(Cause.not_found, "no such stream"))
             session = path[len(_SESSIONS) : -len(_STREAM)]
             return await Stream(self._engine, session, token, receive, send).run()
-        if not (scope["method"] == "POST" and path.endswith(_PREDICT) and path.startswith(_SESSIONS)):
+        if not (
+            scope["method"] == "POST" and path.endswith(_PREDICT) and path.startswith(_SESSIONS)
+        ):
             return await self._app(scope, receive, send)
 
         arrived, body = perf_counter(), b""
@@ -75,7 +79,9 @@ async def read_body(receive: Receive, declared: bytes | None, limit: int) -> byt
     raise Refusal(Cause.too_large, f"the body is over the limit of {limit:,} bytes")
 
 
-async def _respond(send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+async def _respond(
+    send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes
+) -> None:
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 

@@ -4,6 +4,7 @@ Only counters, gauges and histograms appear, since they alone add up across work
 """
 
 import os
+from itertools import product
 
 from prometheus_client import (
     REGISTRY,
@@ -31,7 +32,10 @@ _REQUEST = Histogram(
 HTTP_SECONDS, STREAM_SECONDS = _REQUEST.labels("http"), _REQUEST.labels("websocket")
 
 _STAGE = Histogram(
-    "foreview_stage_seconds", "The time that a batch spends in each stage.", ["stage"], buckets=_SECONDS
+    "foreview_stage_seconds",
+    "The time that a batch spends in each stage.",
+    ["stage"],
+    buckets=_SECONDS,
 )
 STAGES = {
     stage: _STAGE.labels(stage)
@@ -62,15 +66,32 @@ REDIS_UP = Gauge(
 CPU_SECONDS = Counter("foreview_cpu_seconds_total", "CPU time of the workers.")
 WORKERS = Gauge("foreview_workers", "Worker processes.", multiprocess_mode="livesum")
 
-CACHE_BYTES = Gauge(
+_CACHE_BYTES = Gauge(
     "foreview_cache_bytes", "The size of each cache.", ["cache"], multiprocess_mode="livesum"
 )
-CACHE_LOADS = Counter("foreview_cache_loads_total", "Misses of each cache.", ["cache"])
+_CACHE_LOADS = Counter("foreview_cache_loads_total", "Misses of each cache.", ["cache"])
+CACHE_BYTES = {cache: _CACHE_BYTES.labels(cache) for cache in ("saliency", "tilings")}
+CACHE_LOADS = {cache: _CACHE_LOADS.labels(cache) for cache in CACHE_BYTES}
 LOOKS = Counter("foreview_audience_looks_total", "Seconds of viewing added to audience maps.")
 _FAILURES = Counter("foreview_task_failures_total", "Background work that failed.", ["task"])
 FAILURES = {
     task: _FAILURES.labels(task) for task in ("learn", "save", "load", "watch", "model", "record")
 }
+
+HORIZONS_S, PREDICTORS = (1, 3, 5), ("model", "still")
+_LIVE_ERROR = Histogram(
+    "foreview_live_error_degrees",
+    "For a sample of predictions, the angle to where the head then went.",
+    ["predictor", "horizon_s"],
+    buckets=(5, 10, 20, 45, 90),
+)
+_LIVE_HITS = Counter(
+    "foreview_live_hits_total",
+    "Of that sample, the predictions that named the right centre tile of 16×9.",
+    ["predictor", "horizon_s"],
+)
+LIVE_ERROR = {key: _LIVE_ERROR.labels(*key) for key in product(PREDICTORS, HORIZONS_S)}
+LIVE_HITS = {key: _LIVE_HITS.labels(*key) for key in product(PREDICTORS, HORIZONS_S)}
 
 
 def exposition() -> bytes:

@@ -3,23 +3,33 @@
 import asyncio
 from collections.abc import Sequence
 from time import perf_counter
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from model import history
 from model.arrays import Floats
-from model.predictor import Answers, Query
 from service import metrics, replies
 from service.intake import BadPoses, NewPoses, take_poses
 from service.job import Job
-from service.models import Models, ServingModel
+from service.models import Models
 from service.store import Store, Unavailable
 
 
+class Answered(NamedTuple):
+    """A batch whose replies have gone out."""
+
+    jobs: list[Job]
+    new: NewPoses
+    trajectory_BH3: Floats
+    history_s: Floats
+    direction_BF2: Floats
+    future_F: tuple[float, ...]
+
+
 class Observer(Protocol):
-    def observe(self, jobs: list[Job], new: NewPoses, trajectory_BH3: Floats) -> None:
-        """Is shown each answered batch. It must only take note, and do its work later."""
+    def observe(self, batch: Answered) -> None:
+        """Must be quick: take note here, and do any real work later."""
 
 
 class _Stopwatch:
@@ -60,33 +70,34 @@ class Pipeline:
         watch.lap("store")
 
         model = self._models.current
+        predictor = model.predictor
         poses_N = np.frombuffer(b"".join(histories), history.POSE)
         owner_N = np.arange(len(jobs)).repeat([len(h) // poses_N.itemsize for h in histories])
         trajectory_BH3, history_s = history.resample(
-            poses_N, owner_N, new.now_B, model.predictor.contract.history_samples
+            poses_N, owner_N, new.now_B, predictor.contract.history_samples
         )
         queries = [job.query for job in jobs]
-        for answers in await _predict(model, trajectory_BH3, queries, watch):
+        features = predictor.features(trajectory_BH3, queries)
+        watch.lap("features")
+
+        if model.thread is None:
+            outputs = predictor.runner.run(features.inputs)
+        else:
+            loop = asyncio.get_running_loop()
+            outputs = await loop.run_in_executor(
+                model.thread, predictor.runner.run, features.inputs
+            )
+        watch.lap("model")
+        groups = predictor.answers(queries, features, outputs)
+        watch.lap("tiles")
+
+        for answers in groups:
             texts = replies.encode(answers, posts, history_s, model.name, degraded)
             for index, text in zip(answers.queries, texts, strict=True):
                 jobs[index].finish(text)
         watch.lap("encode")
+        future_F = predictor.contract.future_instants_s
+        batch = Answered(jobs, new, trajectory_BH3, history_s, outputs[1], future_F)
         for observer in self._observers:
-            observer.observe(jobs, new, trajectory_BH3)
-
-
-async def _predict(
-    model: ServingModel, trajectory_BH3: Floats, queries: list[Query], watch: _Stopwatch
-) -> list[Answers]:
-    """`Predictor.predict`, with a lap between its steps and a slow model off the loop."""
-    features = model.predictor.features(trajectory_BH3, queries)
-    watch.lap("features")
-    run = model.predictor.runner.run
-    if model.thread is None:
-        outputs = run(features.inputs)
-    else:
-        outputs = await asyncio.get_running_loop().run_in_executor(model.thread, run, features.inputs)
-    watch.lap("model")
-    answers = model.predictor.answers(queries, features, outputs)
-    watch.lap("tiles")
-    return answers
+            # After the replies, which are already queued on the loop.
+            asyncio.get_running_loop().call_soon(observer.observe, batch)

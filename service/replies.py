@@ -10,8 +10,10 @@ import numpy as np
 import orjson
 
 from model.arrays import Floats
+from model.layouts import Rectangles
 from model.predictor import Answers
 from model.tiling import TilingKey
+from service.plans import plan_each
 from service.schema import Post
 
 _USED = (
@@ -20,7 +22,8 @@ _USED = (
     b'"motion","audience"',
     b'"motion","content","audience"',
 )
-_WINDOW = b'{"start":%b,"end":%b,"yaw":%b,"pitch":%b,"tiles":[%b]}'
+_NUMPY = orjson.OPT_SERIALIZE_NUMPY
+_WINDOW = b'{"start":%b,"end":%b,"yaw":%b,"pitch":%b,"tiles":[%b]%b}'
 _WINDOW_FIELDS = _WINDOW.count(b"%")
 
 
@@ -37,6 +40,17 @@ def encode(
         fields[field::_WINDOW_FIELDS] = texts[field::4]
     fields[4::_WINDOW_FIELDS] = _tile_lists(answers.tiles_QWT, answers.tiling.key)
 
+    verdicts = [b""] * count
+    if answers.plan_tiles_QWT is not None:
+        plans = plan_each(answers.plan_tiles_QWT, [posts[query] for query in answers.queries])
+        fields[5::_WINDOW_FIELDS] = [
+            b',"quality":%b,"bitrate":%a'
+            % (orjson.dumps(quality, option=_NUMPY), round(bitrate, 3))
+            for plan in plans
+            for quality, bitrate in zip(plan.quality_WT, plan.bitrate_W.tolist(), strict=True)
+        ]
+        verdicts = [b',"over_budget":' + orjson.dumps(bool(p.over_budget_W[0])) for p in plans]
+
     template = _template(model, answers.tiling.key, windows, degraded)
     width = windows * _WINDOW_FIELDS
     lengths = _texts(np.rint(history_s * 1000) / 1000)
@@ -49,11 +63,12 @@ def encode(
             _USED[content + 2 * audience],
             lengths[query],
             *fields[row * width : (row + 1) * width],
+            verdicts[row],
         )
 
 
 def _texts(numbers: Floats) -> list[bytes]:
-    return orjson.dumps(numbers.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+    return orjson.dumps(numbers.ravel(), option=_NUMPY)[1:-1].split(b",")
 
 
 def _tile_lists(tiles_QWT: Floats, key: TilingKey) -> list[bytes]:
@@ -76,8 +91,9 @@ def _decimal_texts(decimals: int) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _template(model: str, key: TilingKey, windows: int, degraded: bool) -> bytes:
-    fixed = orjson.dumps({"model": model, "kind": key.kind, "grid": key.grid, "degraded": degraded})
-    return b'{%%b%b,"used":[%%b],"history_s":%%b,"windows":[%b]}' % (
+    grid = None if key.layout == "cube" or isinstance(key.layout, Rectangles) else key.layout
+    fixed = orjson.dumps({"model": model, "kind": key.kind, "grid": grid, "degraded": degraded})
+    return b'{%%b%b,"used":[%%b],"history_s":%%b,"windows":[%b]%%b}' % (
         fixed[1:-1].replace(b"%", b"%%"),
         b",".join([_WINDOW] * windows),
     )

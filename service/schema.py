@@ -1,6 +1,8 @@
 """The predict request and its reply. The OpenAPI document is made from these."""
 
 from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, with_config
@@ -8,11 +10,13 @@ from typing_extensions import TypedDict
 
 from model.cubes import MAX_ID_LENGTH
 from model.errors import first_fault
+from model.layouts import CUBE_FACES, MAX_COLUMNS, MAX_RECTANGLES, MAX_ROWS, Layout, tile_count
 from model.predictor import DEFAULT_WINDOWS_W2
 from model.sphere import Axes
-from model.tiling import MAX_COLUMNS, MAX_ROWS, Kind
+from model.tiling import Kind
 from service import limits
 from service.errors import Cause, Refusal
+from service.srd import Srd, rectangles
 
 _STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
@@ -22,6 +26,9 @@ VideoId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Degrees = Annotated[float, Field(ge=limits.FOV_DEG[0], le=limits.FOV_DEG[1])]
 Grid = tuple[Annotated[int, Field(ge=1, le=MAX_COLUMNS)], Annotated[int, Field(ge=1, le=MAX_ROWS)]]
 Seq = Annotated[int, Field(ge=-(2**53), le=2**53)] | Annotated[float, Field(allow_inf_nan=False)]
+Bitrate = Annotated[float, Field(ge=1, le=limits.BITRATE)]
+Rates = Annotated[tuple[Bitrate, ...], Field(min_length=1, max_length=limits.QUALITIES)]
+Ladder = Rates | Annotated[tuple[Rates, ...], Field(min_length=1, max_length=limits.REPLY_VALUES)]
 
 EXAMPLE = {
     "video": "rhinos",
@@ -65,6 +72,18 @@ class Post(BaseModel):
         "the screen that it fills. `center`: chance that it holds the view's centre.",
     )
     grid: Grid = Field((16, 9), description="Columns and rows of the equirectangular frame.")
+    srd: Annotated[tuple[Srd, ...], Field(min_length=1, max_length=MAX_RECTANGLES)] | None = Field(
+        None, description="In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."
+    )
+    cube: bool = Field(False, description=f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")
+    ladder: Ladder | None = Field(
+        None,
+        description="Asks for a quality plan: rising bits a second, one list for every tile or a "
+        "list for each.",
+    )
+    budget: float | None = Field(
+        None, ge=0, le=limits.BITRATE, description="Bits a second for all tiles, with `ladder`."
+    )
     fov: tuple[Degrees, Degrees] = Field((100, 90), description="Horizontal and vertical degrees.")
     learn: bool = Field(True, description="Whether these poses count toward the audience.")
     seq: Seq | None = Field(None, description="Echoed by the reply or the error.")
@@ -74,9 +93,13 @@ class Post(BaseModel):
     )
 
     @property
+    def layout(self) -> Layout:
+        return rectangles(self.srd) if self.srd else "cube" if self.cube else self.grid
+
+    @property
     def values(self) -> int:
         """How many tile values the reply holds."""
-        return len(self.windows or DEFAULT_WINDOWS_W2) * self.grid[0] * self.grid[1]
+        return len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -85,6 +108,12 @@ class Post(BaseModel):
         for index, (start, end) in enumerate(self.windows or ()):
             if end < start:
                 raise Refusal(Cause.invalid, "ends before it starts", f"windows[{index}]")
+        if (self.srd or self.cube) and (
+            "grid" in self.model_fields_set or (self.srd and self.cube)
+        ):
+            raise Refusal(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
+        if self.ladder or self.budget is not None:
+            self._check_plan()
         if self.values > limits.REPLY_VALUES:
             raise Refusal(
                 Cause.invalid,
@@ -94,23 +123,45 @@ class Post(BaseModel):
             )
         return self
 
+    def _check_plan(self) -> None:
+        if self.ladder is None or self.budget is None:
+            missing = "budget" if self.ladder else "ladder"
+            raise Refusal(Cause.invalid, "a quality plan needs both `ladder` and `budget`", missing)
+        ladders, tiles = len(per_tile(self.ladder)), tile_count(self.layout)
+        if ladders not in (1, tiles):
+            raise Refusal(Cause.invalid, f"there are {ladders} ladders for {tiles} tiles", "ladder")
+
+
+@lru_cache(maxsize=64)
+def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
+    """Each tile's bitrates, or the one list that serves them all."""
+    ladders = ladder if isinstance(ladder[0], tuple) else (ladder,)
+    if any(low >= high for rates in ladders for low, high in pairwise(rates)):
+        raise Refusal(Cause.invalid, "bitrates must rise from the lowest quality", "ladder")
+    return ladders
+
 
 class Window(BaseModel):
     start: float
     end: float
     yaw: float = Field(description="The likeliest direction: 0 at the frame's centre, + right.")
     pitch: float = Field(description="0 at the horizon, + up.")
-    tiles: list[float] = Field(description="Row-major from the top left.")
+    tiles: list[float] = Field(description="A grid's row-major from the top left; others in order.")
+    quality: list[int] | None = Field(None, description="With `ladder`: each tile's place on it.")
+    bitrate: float | None = Field(None, description="With `ladder`: what those qualities cost.")
 
 
 class Reply(BaseModel):
     model: str
     kind: Kind
-    grid: tuple[int, int]
+    grid: tuple[int, int] | None = Field(description="Null with `srd` or `cube`.")
     used: list[Literal["motion", "content", "audience"]]
     history_s: float = Field(description="How much of the last second the model had.")
     degraded: bool = Field(description="Redis did not answer, so only this post's poses were used.")
     windows: list[Window]
+    over_budget: bool | None = Field(
+        None, description="With `ladder`: even the lowest qualities cost more than `budget`."
+    )
     seq: Seq | None = None
 
 
@@ -135,8 +186,6 @@ def parse_post(body: bytes | str) -> Post:
     except ValidationError as error:
         field, message = first_fault(error)
         cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
-        if field.startswith("seq."):  # pydantic names the member of the union too
-            field, message = "seq", "Input should be a finite number"
         raise Refusal(cause, message, field or None) from None
 
 

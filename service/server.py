@@ -33,7 +33,7 @@ class _Server(uvicorn.Server):
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Readiness drops at once. A requested stop is a success, so the signal is not raised again."""
+        """Readiness drops at once. A requested stop is a success, so it is not raised again."""
         self._engine.draining = self.should_exit = True
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +33,8 @@ class Settings:
     record: Path | None = None
     record_part: float = 0.1
     record_mb: int = 1024
+    # Workers choose and name recorded sessions alike by this. It is never written down.
+    salt: bytes = field(default_factory=secrets.token_bytes, repr=False)
 
     def __post_init__(self) -> None:
         if not (self.secret or self.open or is_loopback(self.host)):

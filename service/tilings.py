@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cachetools import LRUCache
 
-from model.tiling import Tiling, TilingKey, build_tiling
+from model.tiling import KINDS, Tiling, TilingKey, build_tiling
 from service import metrics
 from service.errors import Cause, Refusal
 
@@ -19,7 +19,7 @@ _MAX_BUILDING = 64
 class Tilings:
     def __init__(self) -> None:
         # What most players ask for is never evicted.
-        self._usual = {k: build_tiling(k) for k in map(TilingKey, ("visible", "share", "center"))}
+        self._usual = {k: build_tiling(k) for k in map(TilingKey, KINDS)}
         self._others: LRUCache[TilingKey, Tiling] = LRUCache(_BYTES, lambda t: t.nbytes)
         self._building: dict[TilingKey, asyncio.Task[Tiling]] = {}
         self._thread = ThreadPoolExecutor(1, "tilings", _yield_to_others)
@@ -39,12 +39,14 @@ class Tilings:
 
     async def _build(self, key: TilingKey) -> Tiling:
         try:
-            tiling = await asyncio.get_running_loop().run_in_executor(self._thread, build_tiling, key)
+            tiling = await asyncio.get_running_loop().run_in_executor(
+                self._thread, build_tiling, key
+            )
         finally:
             del self._building[key]
         self._others[key] = tiling
-        metrics.CACHE_LOADS.labels("tilings").inc()
-        metrics.CACHE_BYTES.labels("tilings").set(self._others.currsize)
+        metrics.CACHE_LOADS["tilings"].inc()
+        metrics.CACHE_BYTES["tilings"].set(self._others.currsize)
         return tiling
 
 

@@ -97,16 +97,18 @@ def add(
 @videos.command("list")
 @options.data
 def list_videos(data: Path) -> None:
-    """List the videos that have a content cube."""
-    from model.cubes import CubeFolder
+    """List the videos that have a content cube or an audience."""
+    from service.catalogue import survey
 
-    cubes, unreadable = CubeFolder(data).survey()
-    rows = [(printable(info.video), str(info.seconds), printable(info.source)) for info in cubes]
+    found, unreadable = survey(data)
+    rows = [
+        (printable(v.video), v.content_s, v.audience_s, v.viewers, printable(v.source or ""))
+        for v in found
+    ]
     if rows:
-        rows.insert(0, ("ID", "SECONDS", "SOURCE"))
-        width = min(max(len(video) for video, _, _ in rows), 40)
-        for video, seconds, source in rows:
-            click.echo(f"{video:{width}}  {seconds:>7}  {source}")
+        width = min(max(2, *(len(row[0]) for row in rows)), 40)
+        for row in [("ID", "CONTENT S", "AUDIENCE S", "VIEWERS", "SOURCE"), *rows]:
+            click.echo("{:{width}}  {:>9}  {:>10}  {:>7}  {}".format(*row, width=width).rstrip())
     else:
         click.echo(printable(f"No videos in {data}"), err=True)
     for path, cause in unreadable.items():
@@ -124,25 +126,27 @@ def list_videos(data: Path) -> None:
 def show(video: str, picture: Path | None, data: Path) -> None:
     """Describe a video's saliency, and draw it over time."""
     from model.cubes import CubeFolder
-    from service.ingest.sheet import contact_sheet
+    from service.catalogue import Holdings
 
-    folder = CubeFolder(data)
-    if (cube := folder.read(video)) is None:
+    if not (held := Holdings(data, video)):
         raise _unknown(video, data)
     # An id may hold slashes and dots, and must not choose where the picture goes.
     picture = picture or Path(re.sub(r"\W+", "-", video).strip("-")[:50] or "video").with_suffix(
         ".saliency.png"
     )
-    contact_sheet({"content": dict(enumerate(cube.maps_SHW))}).save(picture, "PNG")
-    seconds, rows, columns = cube.maps_SHW.shape
-    path = folder.path(video)
-    facts = {
-        "video": video,
-        "content": f"{seconds} s, one map of {columns}×{rows} a second",
-        "source": cube.info.source,
-        "file": f"{path} ({path.stat().st_size:,} bytes, format version {cube.info.version})",
-        "picture": picture,
-    }
+    held.picture().save(picture, "PNG")
+    facts: dict[str, object] = {"video": video}
+    if cube := held.cube:
+        seconds, rows, columns = cube.maps_SHW.shape
+        path = CubeFolder(data).path(video)
+        facts["content"] = f"{seconds} s, one map of {columns}×{rows} a second"
+        facts["source"] = cube.info.source
+        facts["file"] = (
+            f"{path} ({path.stat().st_size:,} bytes, format version {cube.info.version})"
+        )
+    if held.audience:
+        facts["audience"] = f"{len(held.audience)} s, up to {held.facts().viewers:,} viewers"
+    facts["picture"] = picture
     for name, fact in facts.items():
         click.echo(printable(f"{name:9}{fact}"))
 
@@ -157,6 +161,40 @@ def remove(video: str, data: Path) -> None:
     if not CubeFolder(data).remove(video):
         raise _unknown(video, data)
     click.echo(printable(f"Removed {video}"))
+
+
+@videos.command()
+@video_id
+@click.argument("traces", nargs=-1, required=True, type=options.EXISTING_PATH)
+@click.option("--video", "name", help="Which video of the traces.  [default: ID, or the only one]")
+@options.data
+def seed(video: str, traces: tuple[Path, ...], name: str | None, data: Path) -> None:
+    """Add the viewers in trace files to the audience of the video that players call ID."""
+    from model import audience
+    from model.traces import read_videos
+    from service.audience.archive import Archive
+
+    found = read_videos(traces)
+    chosen = [v for v in found if (name or video) in (v.name, v.key)]
+    if not chosen and not name and len(found) == 1:
+        chosen = found
+    if len(chosen) != 1:
+        keys = ", ".join(v.key for v in (chosen or found)[:20])
+        raise ForeviewError(printable(f"say with --video which of these to take: {keys}"))
+    seconds, spots = chosen[0].looks
+    Archive(data).seed(video, seconds, audience.look_maps(spots).sum(axis=1, dtype=audience.SUM))
+    click.echo(printable(f"Seeded {video} with {spots.shape[1]} viewers over {len(seconds)} s"))
+
+
+@videos.command()
+@video_id
+@options.data
+def reset(video: str, data: Path) -> None:
+    """Forget where a video's audience has looked."""
+    from service.audience.archive import Archive
+
+    Archive(data).reset(video)
+    click.echo(printable(f"Reset the audience of {video}"))
 
 
 def _unknown(video: str, data: Path) -> ForeviewError:

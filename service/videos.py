@@ -50,7 +50,8 @@ class _Entry:
         self.useful = self.useful or _any_audience([maps[s] for s, _ in lesson.looks[video]])
         if len(maps) > _MAX_SECONDS:
             seconds, viewers = list(maps), audience.viewers(audience.as_array(maps.values()))
-            for index in np.argsort(viewers, kind="stable")[:LIVE_WINDOW_S].tolist():
+            excess = len(maps) - _MAX_SECONDS + LIVE_WINDOW_S
+            for index in np.argsort(viewers, kind="stable")[:excess].tolist():
                 del maps[seconds[index]]
 
 
@@ -66,8 +67,6 @@ class Videos:
         self._bytes = [0, 0]
         self._loading: dict[str, asyncio.Task[Saliency]] = {}
         self._threads = ThreadPoolExecutor(2, "videos")
-        self._loads = metrics.CACHE_LOADS.labels("saliency")
-        self._size = metrics.CACHE_BYTES.labels("saliency")
 
     def get(self, video: str) -> Saliency | None:
         """None if it must be loaded."""
@@ -115,9 +114,11 @@ class Videos:
         return self._loading.get(video)
 
     async def _load(self, video: str) -> Saliency:
-        self._loads.inc()
+        metrics.CACHE_LOADS["saliency"].inc()
         try:
-            entry = await asyncio.get_running_loop().run_in_executor(self._threads, self._read, video)
+            entry = await asyncio.get_running_loop().run_in_executor(
+                self._threads, self._read, video
+            )
         finally:
             # If the video changed meanwhile, what was read is good for these posts only.
             if current := self._loading.get(video) is asyncio.current_task():
@@ -165,7 +166,7 @@ class Videos:
             # The newest stays whatever its size, or it would be read for every post.
             while self._bytes[useful] > part * self._max_bytes and len(entries) > 1:
                 self._remove(next(iter(entries)))
-        self._size.set(sum(self._bytes))
+        metrics.CACHE_BYTES["saliency"].set(sum(self._bytes))
 
 
 def _any_audience(maps: list[bytes]) -> bool:

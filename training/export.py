@@ -10,7 +10,6 @@ import onnx
 import torch
 
 from model import contract
-from model.arrays import Floats
 from model.errors import ForeviewError
 from model.files import atomic_write
 from model.runner import Runner
@@ -24,11 +23,14 @@ def export(state: Checkpoint, out: Path, name: str) -> None:
     """Writes the run's best weights to `out`, once the file has been shown to match torch."""
     network = state.config.network.build().eval()
     network.load_state_dict(state.best_weights)
+    with torch.no_grad():
+        probed, _ = network(*map(torch.as_tensor, network.contract.probe_inputs(1)))
     info = contract.ModelInfo(
         name=name,
         preset=state.config.network.preset,
         contract=network.contract,
         general_prior=tuple(state.general_prior),
+        fingerprint=tuple(contract.fingerprint(probed.numpy()).round(5).tolist()),
         network=state.config.network.model_dump(mode="json"),
         training={
             "config": state.config.model_dump(mode="json", exclude={"network"}),
@@ -48,9 +50,8 @@ def export(state: Checkpoint, out: Path, name: str) -> None:
 
 
 def check_parity(network: torch.nn.Module, runner: Runner) -> None:
-    rng = np.random.default_rng(0)
     for count in _BATCH_SIZES:
-        inputs = _random_inputs(rng, runner.info.contract, count)
+        inputs = runner.info.contract.probe_inputs(count)
         with torch.no_grad():
             expected = network(*map(torch.as_tensor, inputs))
         for name, ours, theirs in zip(contract.OUTPUTS, runner.run(inputs), expected, strict=True):
@@ -58,15 +59,6 @@ def check_parity(network: torch.nn.Module, runner: Runner) -> None:
                 raise ForeviewError(
                     f"the export's {name} differs from torch's in a batch of {count}"
                 )
-
-
-def _random_inputs(
-    rng: np.random.Generator, sizes: contract.Contract, count: int
-) -> tuple[Floats, ...]:
-    trajectory, *maps = sizes.blank_inputs(count)
-    trajectory[..., :2] = rng.normal(size=trajectory[..., :2].shape).cumsum(axis=1)
-    trajectory[..., 0] += rng.uniform(-160, 160, (count, 1))
-    return trajectory, *(rng.exponential(size=m.shape).astype(np.float32) for m in maps)
 
 
 def _trace(network: torch.nn.Module, sizes: contract.Contract) -> onnx.ModelProto:

@@ -60,7 +60,9 @@ class Archive:
     def read(self, video: str) -> Saved:
         with self._transaction() as db:
             maps = db.execute("SELECT second, sums FROM maps WHERE video = ?", [video]).fetchall()
-            if any(type(sums) is not bytes or len(sums) != len(audience.EMPTY_MAP) for _, sums in maps):
+            if any(
+                type(sums) is not bytes or len(sums) != len(audience.EMPTY_MAP) for _, sums in maps
+            ):
                 raise StorageError(f"{self.path} is damaged: a map has the wrong size")
             numbers = dict(db.execute("SELECT replica, number FROM replicas"))
             return Saved(dict(maps), numbers, _resets(db, video).get(video, 0.0))
@@ -76,7 +78,9 @@ class Archive:
 
     def edits_after(self, edit: int) -> list[tuple[int, str]]:
         with self._transaction() as db:
-            return db.execute("SELECT id, video FROM edits WHERE id > ? ORDER BY id", [edit]).fetchall()
+            return db.execute(
+                "SELECT id, video FROM edits WHERE id > ? ORDER BY id", [edit]
+            ).fetchall()
 
     def save(self, lessons: Sequence[Lesson]) -> None:
         """Adds one replica's lessons, oldest first. Saving one again changes nothing."""

@@ -12,7 +12,6 @@ import numpy as np
 import orjson
 
 from model import audience, history
-from model.arrays import Floats
 from service import chores, metrics
 from service.audience.archive import Archive
 from service.audience.journal import Journal, Lesson
@@ -20,6 +19,7 @@ from service.audience.own_looks import OwnLooks
 from service.audience.seen import count_once
 from service.intake import NewPoses
 from service.job import Job
+from service.pipeline import Answered
 from service.store import Store, Unavailable
 from service.videos import Videos
 
@@ -48,7 +48,8 @@ class Learner:
         self._saved_at = time.monotonic()
         self._learning = asyncio.Lock()
 
-    def observe(self, jobs: list[Job], new: NewPoses, trajectory_BH3: Floats) -> None:
+    def observe(self, batch: Answered) -> None:
+        jobs, new = batch.jobs, batch.new
         if len(self._jobs) < _MAX_POSTS and any(map(_teaches, jobs)):
             self._poses.append(new._replace(owner_N=new.owner_N + len(self._jobs)))
             self._jobs += jobs
@@ -95,7 +96,9 @@ class Learner:
     def _find_looks(self) -> None:
         jobs, new = self._jobs, NewPoses(*map(np.concatenate, zip(*self._poses, strict=True)))
         self._jobs, self._poses = [], []
-        pose, second = audience.first_in_second(new.media_times([j.post for j in jobs]), new.owner_N)
+        pose, second = audience.first_in_second(
+            new.media_times([j.post for j in jobs]), new.owner_N
+        )
         spot = audience.spots(*history.angles(new.poses_N.take(pose)))
         looks = zip(new.owner_N[pose].tolist(), second.tolist(), spot.tolist(), strict=True)
         fresh = (

@@ -7,7 +7,7 @@ from model import history
 
 HISTORY_TTL_S = 10
 # However a session posts, it holds no more poses than this.
-HISTORY_BYTES = 128 * history.POSE.itemsize
+HISTORY_BYTES = 125 * history.POSE.itemsize
 NOTE_TTL_S = 3600
 
 

@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.cluster import ClusterNode
 from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
 
 from model.errors import ForeviewError
@@ -44,7 +45,7 @@ def connect(url: str) -> tuple[Any, int]:
             ), 0
         master, _, database = parts.path.strip("/").partition("/")
         if topology == "sentinel" and master:
-            addresses = [(host.hostname, host.port or 26379) for host in hosts]
+            addresses = [(host.hostname or "", host.port or 26379) for host in hosts]
             # Sentinels have a password of their own, or none.
             own = unquote(parts.query.partition("sentinel_password=")[2]) or None
             sentinel = Sentinel(addresses, sentinel_kwargs=options | {"password": own})
@@ -54,3 +55,9 @@ def connect(url: str) -> tuple[Any, int]:
         pass
     # The URL may hold a password, so it is not repeated.
     raise ForeviewError(f"--redis must look like {_FORMS}")
+
+
+async def disconnect(client: Any) -> None:
+    await client.aclose()
+    if isinstance(client, Redis) and isinstance(client.connection_pool, SentinelConnectionPool):
+        await client.connection_pool.sentinel_manager.aclose()

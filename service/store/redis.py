@@ -10,7 +10,7 @@ from redis.exceptions import NoScriptError
 from model import history
 from service.store import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S
 from service.store.breaker import FAILURES, Breaker
-from service.store.connection import connect
+from service.store.connection import connect, disconnect
 
 # Players wait for an append. Nobody waits for the rest.
 _APPEND_DEADLINE_S, _BACKGROUND_DEADLINE_S = 0.05, 1.0
@@ -55,6 +55,7 @@ return results
 
 class RedisStore:
     def __init__(self, url: str) -> None:
+        self._redis: Any
         self._redis, database = connect(url)
         # Channels, unlike keys, are common to all of a server's databases.
         self._channel = f"foreview:1:looks:{database}"
@@ -67,7 +68,9 @@ class RedisStore:
 
     async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
         keys = ["foreview:1:poses:" + session for session in sessions]
-        return await self._breaker.call(lambda: self._run(_APPEND, keys, chunks), _APPEND_DEADLINE_S)
+        return await self._breaker.call(
+            lambda: self._run(_APPEND, keys, chunks), _APPEND_DEADLINE_S
+        )
 
     async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:
         return await self._on_notes(_READ, sessions)
@@ -98,7 +101,7 @@ class RedisStore:
 
     async def close(self) -> None:
         await self._breaker.stop()
-        await self._redis.aclose()
+        await disconnect(self._redis)
 
     async def _probe(self) -> None:
         # A write, since a replica or a full server answers a ping.
@@ -123,7 +126,9 @@ class RedisStore:
         arguments = (len(keys), *keys, *(value for column in columns for value in column))
         results: list[Any]
         try:
-            results = await self._redis.execute_command("EVALSHA", self._digests[script], *arguments)
+            results = await self._redis.execute_command(
+                "EVALSHA", self._digests[script], *arguments
+            )
         except NoScriptError:
             results = await self._redis.execute_command("EVAL", script, *arguments)
         return results

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from model import history
+
+
+def resample(t, yaw, pitch=0.0, now=None):
+    t = np.asarray(t, float)
+    poses = history.pack(t, np.asarray(yaw, float), np.broadcast_to(pitch, t.shape))
+    now = np.array([t.max() if now is None else now])
+    trajectory, length = history.resample(poses, np.zeros(len(t), int), now, 31)
+    return trajectory[0], length[0]
+
+
+@given(
+    st.sampled_from([5, 24, 30, 72, 120]),
+    st.floats(-1e9, 2e9),
+    st.floats(-1000, 1000),
+    st.floats(-700, 700),
+)
+def test_a_steady_turn_is_the_same_at_any_rate_origin_and_yaw(rate, origin, yaw, speed):
+    ago = np.arange(2 * rate)[::-1] / rate
+    trajectory, length = resample(origin - ago, yaw - speed * ago, 20.0)
+    assert length == pytest.approx(1)
+    assert -180 <= trajectory[-1, 0] <= 180
+    assert abs((trajectory[-1, 0] - yaw + 180) % 360 - 180) < 0.01
+    np.testing.assert_allclose(np.diff(trajectory[:, 0]), speed / 30, atol=0.02)
+    np.testing.assert_allclose(trajectory[:, 1], 20, atol=0.01)
+
+
+@given(st.integers(0, 2**32))
+def test_order_and_repeats_do_not_matter(seed):
+    rng = np.random.default_rng(seed)
+    t, yaw = np.sort(rng.uniform(0, 1.2, 40)), rng.normal(0, 20, 40).cumsum()
+    mixed = rng.permutation(np.append(np.arange(40), rng.integers(40, size=20)))
+    np.testing.assert_array_equal(resample(t, yaw)[0], resample(t[mixed], yaw[mixed])[0])
+
+
+def test_one_pose_is_a_head_at_rest_with_no_history():
+    trajectory, length = resample([7.0], [45.0], -10.0)
+    np.testing.assert_allclose(trajectory, np.tile([45, -10, 1], (31, 1)), atol=0.01)
+    assert length == 0
+
+
+def test_poses_after_now_are_not_seen():
+    t = np.arange(60) / 30
+    seen = resample(t, np.where(t > 1, 90, 0), now=1.0)[0]
+    np.testing.assert_array_equal(seen[:, 0], 0)
+
+
+def test_a_gap_is_marked_where_it_is():
+    t = np.arange(-3, 31) / 30
+    t = t[(t < 0.31) | (t > 0.69)]
+    gap = resample(t, t * 0)[0][:, 2]
+    np.testing.assert_array_equal(np.flatnonzero(gap), np.arange(10, 22))
+
+
+@given(st.integers(0, 2**32))
+def test_histories_of_a_batch_do_not_touch(seed):
+    rng = np.random.default_rng(seed)
+    ts = [np.sort(rng.uniform(0, 2, rng.integers(1, 50))) + rng.uniform(-5, 5) for _ in range(6)]
+    yaws = [rng.uniform(-180, 180) + rng.normal(0, 9, len(t)).cumsum() for t in ts]
+    poses = history.pack(np.concatenate(ts), np.concatenate(yaws), np.concatenate(yaws) * 0)
+    owner = np.arange(6).repeat([len(t) for t in ts])
+    together, _ = history.resample(poses, owner, np.array([t[-1] for t in ts]), 31)
+    alone = [resample(t, yaw)[0] for t, yaw in zip(ts, yaws, strict=True)]
+    np.testing.assert_allclose(together, alone, atol=1e-3)

@@ -1,0 +1,134 @@
+"""One contract, for every store."""
+
+import asyncio
+import random
+from contextlib import aclosing
+
+import numpy as np
+import pytest
+
+from model import history
+from model.errors import ForeviewError
+from service.store import HISTORY_BYTES
+from service.store.memory import MemoryStore
+from service.store.redis import RedisStore
+from tests.topologies import cluster, sentinel_group
+
+
+@pytest.fixture(scope="module", params=["memory", "redis", "sentinel", "cluster"])
+def url(request, tmp_path_factory, redis_server):
+    if request.param in ("memory", "redis"):
+        yield redis_server.url + "/1" if request.param == "redis" else None
+        return
+    start = {"sentinel": sentinel_group, "cluster": cluster}[request.param]
+    with start(tmp_path_factory.mktemp(request.param)) as (url, _):
+        yield url
+
+
+@pytest.fixture
+def run(url):
+    """Runs a coroutine function on a store."""
+
+    async def with_store(test):
+        store = RedisStore(url) if url else MemoryStore()
+        if url:
+            await store.start()
+        try:
+            return await test(store)
+        finally:
+            await store.close()
+
+    return lambda test: asyncio.run(with_store(test))
+
+
+def chunk(*t):
+    return history.pack(np.array(t, float), np.zeros(len(t)), np.zeros(len(t))).tobytes()
+
+
+def times(data):
+    return np.frombuffer(data, history.POSE)["t"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("posts", "kept"),
+    [
+        ([(0, 0.1), (0.2,)], [0, 0.1, 0.2]),
+        ([(0, 0.5), (1, 1.5)], [0.5, 1, 1.5]),
+        ([(0, 0.1), (0.2,), (0, 0.1), (0.2,)], [0, 0.1, 0.2]),
+        ([(0,), (0.4,), (0.2,)], [0, 0.4, 0.2]),
+        ([(9, 10), (12.5,)], [12.5]),
+        ([(9, 10), (7.5,)], [7.5]),
+        ([(1.8e9,), (1.8e9 + 0.01,)], [1.8e9, 1.8e9 + 0.01]),
+    ],
+    ids=["appends", "trims", "retry", "late", "leap ahead", "leap back", "epoch"],
+)
+def test_what_a_session_keeps(run, fresh, posts, kept):
+    async def test(store):
+        one_by_one, at_once = fresh(), fresh()
+        for post in posts:
+            (result,) = await store.append([one_by_one], [chunk(*post)])
+        batch = await store.append([at_once] * len(posts), [chunk(*post) for post in posts])
+        assert times(result) == times(batch[-1]) == kept
+        assert times(batch[0]) == list(posts[0])
+
+    run(test)
+
+
+def test_sessions_are_apart_whatever_their_ids(run, fresh):
+    base = fresh()
+    sessions = [base + end for end in ("", " ", "{a}", "{a}b", "\r\n", "é", "*", ":x")]
+
+    async def test(store):
+        await store.append(sessions, [chunk(i / 10) for i in range(8)])
+        results = await store.append(sessions, [chunk(1)] * 8)
+        assert [times(result) for result in results] == [[i / 10, 1] for i in range(8)]
+
+    run(test)
+
+
+def test_every_store_agrees_with_the_one_in_memory(run, fresh):
+    rng, sessions = random.Random(0), [fresh() for _ in range(3)]
+
+    async def test(store):
+        reference, now, longest = MemoryStore(), 0.0, 0
+        for _ in range(150):
+            now += rng.choice([0.01] * 20 + [0.2, 0.2, -0.3, 3, -3])
+            batch = rng.choices(sessions, k=4)
+            chunks = [chunk(*(now - np.arange(rng.randint(1, 20))[::-1] / 60)) for _ in batch]
+            results = await store.append(batch, chunks)
+            assert results == await reference.append(batch, chunks)
+            longest = max(longest, *map(len, results))
+        assert longest == HISTORY_BYTES
+
+    run(test)
+
+
+def test_a_note_is_swapped_only_if_it_is_unchanged(run, fresh):
+    a, b = fresh(), fresh()
+
+    async def test(store):
+        assert await store.read_notes([a, b]) == [b"", b""]
+        swapped = await store.swap_notes([a, b, a], [b"", b"x", b""], [b"\0one", b"two", b"three"])
+        assert swapped == [True, False, False]
+        assert await store.read_notes([a, b]) == [b"\0one", b""]
+
+    run(test)
+
+
+def test_listeners_hear_what_is_published(run):
+    async def test(store):
+        async with aclosing(store.messages()) as messages, asyncio.timeout(20):
+            heard = asyncio.ensure_future(anext(messages))
+            while not heard.done():
+                await store.publish(b"news")
+                await asyncio.sleep(0.02)
+            assert heard.result() == b"news"
+
+    run(test)
+
+
+@pytest.mark.parametrize("bad", ["localhost:6379", "redis://:hunter2@a:port", "redis+sentinel://a"])
+def test_a_bad_url_is_explained_and_not_repeated(bad):
+    with pytest.raises(ForeviewError, match="must look like") as refused:
+        RedisStore(bad)
+    assert "hunter2" not in str(refused.value)
