@@ -46,6 +46,7 @@ for _command in (
     service.video_commands.videos,
     training.commands.train,
     training.commands.export,
+    training.commands.experiments,
     training.evaluate_command.evaluate,
     training.trace_commands.traces,
 ):

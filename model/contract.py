@@ -70,7 +70,8 @@ class ModelInfo(BaseModel, frozen=True, extra="forbid"):
 
 
 def fingerprint(mixture_BF5K: Floats) -> Floats:
-    return np.sqrt(np.square(mixture_BF5K, dtype=np.float64).mean(axis=-1)).ravel()
+    sizes: Floats = np.sqrt(np.square(mixture_BF5K, dtype=np.float64).mean(axis=-1))
+    return sizes.ravel()
 
 
 def model_inputs(trajectory_BH3: Floats, maps: Maps) -> tuple[Floats, ...]:

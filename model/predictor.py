@@ -156,7 +156,8 @@ class Predictor:
         prior_QWC = (near_QWS[:, :, None] @ nearest_QWST)[:, :, 0] @ forecast.prior_QTC
         used_Q2 = forecast.used_Q2
         if any_far:
-            far_QWC, used_Q2 = self._far_prior(queries, forecast, ahead_QWS, far_QWS * left_QWS)
+            far_QWSC, used_Q2 = self._far_priors(queries, forecast, ahead_QWS, far_QWS)
+            far_QWC = (left_QWS[:, :, None] @ far_QWSC)[:, :, 0]
             prior_QWC += far_QWC
             direction_QW2 = _toward_prior(direction_QW2, kept_QWS @ part_S, far_QWC)
 
@@ -173,11 +174,11 @@ class Predictor:
             plan_tiles_QWT = tiles_QWT if plan_tiling is tiling else tiles(plan_tiling)
         return Answers(rows, tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2, plan_tiles_QWT)
 
-    def _far_prior(
-        self, queries: Sequence[Query], forecast: _Forecast, ahead_QWS: Floats, weight_QWS: Floats
+    def _far_priors(
+        self, queries: Sequence[Query], forecast: _Forecast, ahead_QWS: Floats, far_QWS: Bools
     ) -> tuple[Floats, Bools]:
-        """The prior's mass at instants past the horizon, from the maps of their own seconds."""
-        far = np.nonzero(weight_QWS)
+        """The prior at each instant past the horizon, from the maps of its own second."""
+        far = np.nonzero(far_QWS)
         query_N, ahead_N = far[0], ahead_QWS[far]
         rate_N = forecast.rate_Q[query_N]
         media_N = forecast.position_Q[query_N] + rate_N * ahead_N
@@ -191,9 +192,9 @@ class Predictor:
         maps.crowd_BT2[unseen_N, 0] = forecast.last_crowd_Q2[query_N[unseen_N]]
         maps.crowd_BT2[:, 0, 1] += unseen_N * rate_N * (ahead_N - self._saliency_T[-1])
 
-        prior_QWSC = np.zeros((*weight_QWS.shape, CELLS), np.float32)
+        prior_QWSC = np.zeros((*far_QWS.shape, CELLS), np.float32)
         prior_QWSC[far] = saliency.prior(maps, self._general_C)[:, 0]
-        return (weight_QWS[:, :, None] @ prior_QWSC)[:, :, 0], used_Q2
+        return prior_QWSC, used_Q2
 
 
 def _fetch(queries: Sequence[Query], media_BT: Floats) -> saliency.Maps:

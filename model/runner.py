@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 import shutil
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -15,15 +14,12 @@ from model import contract
 from model.arrays import Floats
 from model.audience import COLUMNS, ROWS
 from model.errors import ForeviewError
-
-# onnxruntime reports to its makers unless this is set before the import.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import onnxruntime as ort
+from model.padding import PaddedSession
+from model.runtime import InferenceSession, cpu_session, cuda_session
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 SHIPPED_MODEL = Path(__file__).with_name("realtime.onnx")
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 log = logging.getLogger("foreview.model")
 
 
@@ -39,27 +35,39 @@ class Runner:
         self.info = _read_info(self._session, path)
         self.name = f"{self.info.name}-{hashlib.sha256(graph).hexdigest()[:8]}"
         self.device = "cpu"
+        self._padded: PaddedSession | None = None
         self._check(path)
 
         if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
             try:
-                self._session, self.device = self._cuda_session(graph), "cuda"
+                self._move_to_cuda(graph, path)
             except ForeviewError as error:
                 if device == "cuda":
                     raise
+                self._padded, self.device = None, "cpu"
                 log.warning("running on the CPU: %s", error)
 
     def run(self, inputs: tuple[Floats, ...]) -> tuple[Floats, Floats]:
         """The contract's outputs, from its inputs."""
+        if self._padded:
+            return self._padded.run(inputs)
         mixture, direction = self._session.run(
             contract.OUTPUTS, dict(zip(contract.INPUTS, inputs, strict=True))
         )
         return mixture, direction
 
+    def _move_to_cuda(self, graph: bytes, path: Path) -> None:
+        session = cuda_session(graph)
+        try:
+            self._padded, self.device = PaddedSession(session, self.info.contract, "cuda"), "cuda"
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise ForeviewError(f"{path} does not run on CUDA: {error}") from None
+        self._check(path)
+
     def _check(self, path: Path) -> None:
         try:
             mixture, direction = self.run(self.info.contract.probe_inputs(1))
-        except Exception as error:  # onnxruntime's errors share no base class
+        except Exception as error:
             raise ForeviewError(f"{path} does not run on {self.device}: {error}") from None
         instants = len(self.info.contract.future_instants_s)
         if mixture.shape[:-1] != (1, instants, 5) or direction.shape != (1, instants, 2):
@@ -69,39 +77,8 @@ class Runner:
         if not (same and np.isfinite(direction).all()):
             raise ForeviewError(f"{path} is damaged: it does not predict as it did when exported")
 
-    def _cuda_session(self, graph: bytes) -> ort.InferenceSession:
-        advice = "it needs an NVIDIA GPU and driver, and the `gpu` extra for the CUDA libraries"
-        if _CUDA not in ort.get_available_providers():
-            raise ForeviewError("CUDA is not available: onnxruntime has no GPU build here")
-        try:
-            ort.preload_dlls()
-            # TF32 would round angles to a quarter of a degree.
-            session = _session(graph, (_CUDA, {"use_tf32": 0}))
-            if session.get_providers()[0] == _CUDA:
-                inputs = self.info.contract.blank_inputs(1)
-                session.run(None, dict(zip(contract.INPUTS, inputs, strict=True)))
-                return session
-        except Exception as error:
-            raise ForeviewError(f"CUDA did not start ({advice}): {error}") from None
-        raise ForeviewError(f"CUDA did not start: {advice}")
 
-
-def _session(graph: bytes | Path, provider: object) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    # One thread: batches are small, and more cores serve better as more workers.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # whatever matters comes back as an exception
-    return ort.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
-
-
-def cpu_session(graph: bytes | Path, path: Path) -> ort.InferenceSession:
-    try:
-        return _session(graph, _CPU)
-    except Exception as error:
-        raise ForeviewError(f"{path} is not an ONNX model: {error}") from None
-
-
-def _read_info(session: ort.InferenceSession, path: Path) -> contract.ModelInfo:
+def _read_info(session: InferenceSession, path: Path) -> contract.ModelInfo:
     try:
         text = session.get_modelmeta().custom_metadata_map[contract.METADATA_KEY]
         version = json.loads(text)["format_version"]

@@ -2,25 +2,32 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 
 from model.errors import ForeviewError
+from model.network import Preset
 from model.network.realtime import Realtime
 
-# The evaluation protocol's videos. No default may ever train or tune on them.
-TEST_VIDEOS = (
-    "corbillon2017/*",
-    *(f"wu2017/{name}" for name in ("falluja", "cooking", "football", "rhinos")),
-    *(f"jin2022/v{number:02}" for number in (4, 8, 14, 18, 24, 25)),
-)
+_FINE_TUNING = {
+    "steps": 2000,
+    "learning_rate": 2e-4,
+    "validate_every": 100,
+    "validation_samples": 8192,
+}
 
 
 class Config(BaseModel, frozen=True, extra="forbid"):
     seed: int = Field(default=0, ge=0)
-    network: Realtime = Realtime()
+    network: Preset = Realtime()
 
-    exclude: tuple[str, ...] = TEST_VIDEOS
+    # Videos are named as `set/video` patterns. The protocol's test videos are always left out,
+    # unless an experiment says otherwise.
+    include: tuple[str, ...] = ("*",)
+    exclude: tuple[str, ...] = ()
+    train_on_test_videos: bool = False
+    hold_out: Literal["auto", "videos", "viewers"] = "auto"
     validation_part: float = Field(default=0.1, gt=0, lt=1)
     # How much more often to draw from a set than its hours would give.
     set_weights: dict[str, PositiveFloat] = {}
@@ -28,6 +35,7 @@ class Config(BaseModel, frozen=True, extra="forbid"):
     steps: PositiveInt = 20_000
     batch_size: PositiveInt = 512
     learning_rate: PositiveFloat = 2e-3
+    schedule: Literal["falling", "constant"] = "falling"
     weight_decay: float = Field(default=0.05, ge=0)
 
     validate_every: PositiveInt = 1000
@@ -35,11 +43,32 @@ class Config(BaseModel, frozen=True, extra="forbid"):
     # Stop after this many validations in a row without a better loss.
     patience: PositiveInt = 8
 
+    @field_validator("network", mode="before")
+    @classmethod
+    def _realtime_unless_named(cls, network: Any) -> Any:
+        return {"preset": "realtime"} | network if isinstance(network, dict) else network
 
-def read_config(path: Path) -> Config:
+    def for_fine_tuning(self, network: Preset) -> "Config":
+        """A short, gentle run on a trained model's network, wherever this config is silent."""
+        if "network" in self.model_fields_set and self.network != network:
+            raise ForeviewError("the config's network is not that of the model to fine-tune")
+        gentle = {k: v for k, v in _FINE_TUNING.items() if k not in self.model_fields_set}
+        return self.model_copy(update=gentle | {"network": network})
+
+
+def read_config(source: str) -> Config:
+    """From a TOML file, or by the name of one that ships with Foreview."""
     try:
-        return Config.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        return Config.model_validate(read_toml(source))
+    except ValidationError as error:
+        raise ForeviewError.invalid(source, error) from None
+
+
+def read_toml(source: str) -> dict[str, Any]:
+    shipped = {path.stem: path for path in Path(__file__).with_name("configs").glob("*.toml")}
+    if not (path := shipped.get(source, Path(source))).is_file():
+        raise ForeviewError(f"{source} is neither a file nor one of {', '.join(sorted(shipped))}")
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ForeviewError(f"{path} is not valid TOML: {error}") from None
-    except ValidationError as error:
-        raise ForeviewError.invalid(str(path), error) from None

@@ -37,6 +37,12 @@ if TYPE_CHECKING:
 @click.option("--video", "patterns", multiple=True, help="Score only `name`, or `set/*` and so on.")
 @click.option("--whole", is_flag=True, help="Score all of a published set, not its test clips.")
 @click.option("--far", is_flag=True, help="Also score windows 10 and 20 s ahead.")
+@click.option(
+    "--stream",
+    type=options.EXISTING_FILE,
+    metavar="BANDWIDTH.csv",
+    help="Also simulate tiled streaming over these throughput logs.",
+)
 @click.option("--details", is_flag=True, help="Also show intervals, calibration and QoE.")
 @click.option("--per-video", is_flag=True, help="Also show each video's scores.")
 @click.option("--json", "json_file", type=options.NEW_FILE, help="Write the full report here.")
@@ -45,27 +51,31 @@ if TYPE_CHECKING:
 def evaluate(
     traces: tuple[Path, ...], models: tuple[Path, ...], audiences: tuple[int, ...],
     baselines: bool, patterns: tuple[str, ...], whole: bool, far: bool, details: bool,
-    per_video: bool, json_file: Path | None, data: Path, device: "Device",
+    per_video: bool, stream: Path | None, json_file: Path | None, data: Path, device: "Device",
 ) -> None:  # fmt: skip
     """Score model files on trace files or folders, beside a head that stays still."""
     from model.cubes import CubeFolder
     from model.files import atomic_write
     from model.traces import read_videos
+    from training.bandwidth import read_links
     from training.contenders import load_models, model_rows
     from training.content import cube_of
     from training.evaluate import evaluate
     from training.forecasts import still
     from training.protocol import MAX_AUDIENCE, Forecaster
+    from training.streaming_report import simulate, streaming_table
 
+    links = read_links(stream) if stream else []
     predictors = load_models(models, device)
     videos = read_videos(traces)
     asked = _choose(videos, patterns, whole, far)
     scored = {case.video.key: case.video for case in asked}
+    unscored = [video for video in videos if video.key not in scored]
     rivals: dict[str, Forecaster] = {"still": still}
     if baselines:
         from training.baselines import lineup
 
-        rivals = lineup.baselines([video for video in videos if video.key not in scored])
+        rivals = lineup.baselines(unscored)
 
     report: Report = {}
     cubes = CubeFolder(data)
@@ -77,6 +87,14 @@ def evaluate(
         report |= evaluate((case for case in asked if case.video.set == name), rivals | rows, pairs)
 
     click.echo("\n\n".join(_tables(report, far, details, per_video)))
+    if links:
+        rows, _ = model_rows(predictors, audiences or (0, MAX_AUDIENCE))
+        click.echo(
+            "\n" + streaming_table(streamed := simulate(asked, rivals | rows, unscored, links))
+        )
+        for row in streamed:
+            if scores := report[row["set"]].get(row["predictor"]):
+                scores.setdefault("streaming", []).append(row)
     if json_file:
         with atomic_write(json_file) as file:
             file.write(json.dumps(report, indent=1).encode())

@@ -3,23 +3,31 @@
 import logging
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
+from pydantic import JsonValue
 
 from model import contract
 from model.errors import ForeviewError
 from model.files import atomic_write
+from model.predictor import Predictor
 from model.runner import Runner
+from model.traces import Video
 from training.checkpoint import Checkpoint
+from training.contenders import model_rows
+from training.evaluate import evaluate
+from training.protocol import MAX_AUDIENCE, cases
+from training.tables import MAIN
 
 # Exporters have frozen the batch axis without a word, so parity is checked at each of these.
 _BATCH_SIZES = (1, 2, 7)
 
 
-def export(state: Checkpoint, out: Path, name: str) -> None:
+def export(state: Checkpoint, out: Path, name: str, score_on: Sequence[Video] = ()) -> None:
     """Writes the run's best weights to `out`, once the file has been shown to match torch."""
     network = state.config.network.build().eval()
     network.load_state_dict(state.best_weights)
@@ -40,13 +48,27 @@ def export(state: Checkpoint, out: Path, name: str) -> None:
         scores={"validation_loss": round(state.best_loss, 4)},
     )
     graph = _trace(network, network.contract)
-    onnx.helper.set_model_props(graph, {contract.METADATA_KEY: info.model_dump_json()})
-    data = graph.SerializeToString()
+
+    def described(info: contract.ModelInfo) -> bytes:
+        onnx.helper.set_model_props(graph, {contract.METADATA_KEY: info.model_dump_json()})
+        data: bytes = graph.SerializeToString()
+        return data
+
     with tempfile.TemporaryDirectory() as folder:
-        (draft := Path(folder, out.name)).write_bytes(data)
-        check_parity(network, Runner(draft, "cpu"))
+        (draft := Path(folder, out.name)).write_bytes(described(info))
+        runner = Runner(draft, "cpu")
+    check_parity(network, runner)
+    scores = info.scores | (_scores(runner, score_on) if score_on else {})
     with atomic_write(out) as file:
-        file.write(data)
+        file.write(described(info.model_copy(update={"scores": scores})))
+
+
+def _scores(runner: Runner, videos: Sequence[Video]) -> dict[str, JsonValue]:
+    rows, _ = model_rows({runner.name: Predictor(runner)}, (0, MAX_AUDIENCE))
+    return {
+        set_name: {name: {m: s[m] for m in ("predictions", *MAIN)} for name, s in found.items()}
+        for set_name, found in evaluate(cases(videos), rows).items()
+    }
 
 
 def check_parity(network: torch.nn.Module, runner: Runner) -> None:

@@ -83,7 +83,7 @@ class ModelForecaster:
     def notes(self, videos: Sequence[Video]) -> list[str]:
         notes = []
         data: Any = self.predictor.runner.info.training.get("data") or {}
-        for part in ("training", "validation"):
+        for part in ("training", "validation", "inherited"):
             keys = data.get(part, {}).get("videos", ())
             if known := [video.name for video in videos if video.key in keys]:
                 notes.append(f"The model's {part} data held {_some(known, len(videos))}.")

@@ -3,24 +3,48 @@
 B samples · F future instants that the network gives · S instants scored · K components
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from model.arrays import Floats
-from model.audience import CELLS
+from model.audience import CELLS, COLUMNS, ROWS
 from model.contract import Contract
 from model.mixture import blend
+from model.sphere import tile_index
 from training.samples import Batch
 
 # The first second decides accuracy, so it gets as many instants as all the rest.
 _INSTANTS_A_PART = 6
 
 
-def draw_instants(rng: np.random.Generator, contract: Contract) -> Floats:
-    """Instants spread over the horizon. They fall between the network's own, as players' do."""
+class Objective(NamedTuple):
+    # Which instants of a batch to score.
+    instants: Callable[[np.random.Generator, Contract], Floats]
+    loss: Callable[[tuple[Tensor, Tensor], Batch, Contract], Tensor]
+
+
+def spread_instants(rng: np.random.Generator, contract: Contract) -> Floats:
+    """Instants over the whole horizon. They fall between the network's own, as players' do."""
     spread = (np.arange(_INSTANTS_A_PART) + rng.random((2, _INSTANTS_A_PART))) / _INSTANTS_A_PART
     return np.concatenate([spread[0], 1 + spread[1] * (contract.future_instants_s[-1] - 1)])
+
+
+def every_frame(rng: np.random.Generator, contract: Contract) -> Floats:
+    return np.array(contract.future_instants_s)
+
+
+def squared_error(outputs: tuple[Tensor, Tensor], batch: Batch, contract: Contract) -> Tensor:
+    """The paper's equation 5: each frame's tile probabilities against the true tile."""
+    tiles_BSC = outputs[0][:, :, 0]
+    tile_BS = tile_index(batch.truth_BS2[..., 0], batch.truth_BS2[..., 1], COLUMNS, ROWS)
+    true_BSC = one_hot(torch.as_tensor(tile_BS, device=tiles_BSC.device), CELLS)
+    known_BS = torch.as_tensor(batch.known_BS, device=tiles_BSC.device)
+    return ((tiles_BSC - true_BSC).square().sum(-1) * known_BS).sum() / known_BS.sum()
 
 
 def likelihood_loss(outputs: tuple[Tensor, Tensor], batch: Batch, contract: Contract) -> Tensor:
@@ -68,3 +92,9 @@ def _chord(a_BS2: Tensor, b_BS2: Tensor) -> Tensor:
     yaw_part, pitch_part = (torch.sin((a_BS2 - b_BS2) / 2) ** 2).unbind(-1)
     level = (torch.cos(a_BS2[..., 1]) * torch.cos(b_BS2[..., 1])).abs()
     return 2 * torch.sqrt(pitch_part + level * yaw_part + 1e-6)
+
+
+OBJECTIVES = {
+    "realtime": Objective(spread_instants, likelihood_loss),
+    "paper": Objective(every_frame, squared_error),
+}

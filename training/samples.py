@@ -3,7 +3,7 @@
 B samples · S future instants that are scored · N poses, of all traces end to end
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,9 @@ class Samples:
         content: Mapping[str, Ints],
         contract: Contract,
         set_weights: Mapping[str, float],
+        viewers: Container[str] | None = None,
     ) -> None:
+        """With `viewers`, only they are predicted; the others are still their audience."""
         self._contract = contract
         self._maps = MapTables(videos, content)
         self.general_prior = self._maps.general_prior()
@@ -49,6 +51,7 @@ class Samples:
             for index, video in enumerate(videos)
             for viewer in [{name: column for column, name in enumerate(video.viewers)}]
             for trace in video.traces
+            if viewers is None or trace.viewer in viewers
         ]
         video_, viewer_, weight_, trace_ = zip(*traces, strict=True)
         self._video, self._viewer = np.array(video_), np.array(viewer_)

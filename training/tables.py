@@ -48,7 +48,7 @@ def table(
         for row, (name, scores) in enumerate(shown.items()):
             title = "" if row else f"{set_name} ({scores[count]:,} predictions)"
             rows.append([title, name, *_cells(scores, metrics, intervals)])
-    text = _markdown(["Set", "Predictor"], metrics, rows)
+    text = _score_table(["Set", "Predictor"], metrics, rows)
     return "\n\n".join([text, *_notes(report)]) if notes else text
 
 
@@ -60,7 +60,7 @@ def difference_table(report: Report, metrics: Sequence[str] = MAIN) -> str:
         for name, scores in predictors.items()
         for other, difference in scores["versus"].items()
     ]
-    return _markdown(["Set", "Difference, with 95% interval"], metrics, rows)
+    return _score_table(["Set", "Difference, with 95% interval"], metrics, rows)
 
 
 def video_table(report: Report, metrics: Sequence[str] = MAIN) -> str:
@@ -72,7 +72,7 @@ def video_table(report: Report, metrics: Sequence[str] = MAIN) -> str:
             for name, scores in predictors.items():
                 rows.append([*about, name, *_cells(scores["videos"][video], metrics)])
                 about = ["", ""]
-    return _markdown(["Video", _COLUMNS["correlation"][0], "Predictor"], metrics, rows)
+    return _score_table(["Video", _COLUMNS["correlation"][0], "Predictor"], metrics, rows)
 
 
 def _cells(
@@ -102,8 +102,11 @@ def _notes(report: Report) -> Iterator[str]:
         yield _text(f"Note on {names} ({sets}): {note}")
 
 
-def _markdown(headings: list[str], metrics: Sequence[str], rows: Iterable[list[str]]) -> str:
-    headings = headings + [_COLUMNS[metric][0] for metric in metrics]
+def _score_table(headings: list[str], metrics: Sequence[str], rows: Iterable[list[str]]) -> str:
+    return markdown(headings + [_COLUMNS[metric][0] for metric in metrics], rows)
+
+
+def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     head, *body = (f"| {' | '.join(map(_text, row))} |" for row in (headings, *rows))
     return "\n".join([head, "|---" * len(headings) + "|", *body])
 

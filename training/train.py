@@ -3,108 +3,154 @@
 import logging
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from model.cubes import CubeFolder
 from model.errors import ForeviewError
-from model.network.realtime import RealtimeNetwork
 from model.traces import Video
+from training.base_model import BaseModelFile
 from training.checkpoint import FILE_NAME, Checkpoint
 from training.config import Config
 from training.content import cube_of
-from training.losses import draw_instants, likelihood_loss
+from training.losses import OBJECTIVES
+from training.processes import Process
 from training.samples import Batch, Samples
 from training.split import split
 
 log = logging.getLogger("foreview.train")
 
 
-def train(
-    videos: Sequence[Video], cubes: CubeFolder, config: Config, run: Path, device: torch.device
-) -> Checkpoint:
-    """Trains into the folder `run`, or carries on from the checkpoint there."""
-    videos = [video for video in videos if not video.matches(config.exclude)]
-    if not videos:
-        raise ForeviewError("every video in these traces is excluded from training as test data")
-    training, validation = split(videos, config.validation_part)
-    content = {v.key: cube.model_maps() for v in videos if (cube := cube_of(v, cubes))}
-    data = {"training": _describe(training), "validation": _describe(validation)}
-    log.info(
-        "training on %d videos, validating on %d others; %d have content cubes; device %s",
-        len(training), len(validation), len(content), device,
-    )  # fmt: skip
+class Trainer:
+    def __init__(
+        self,
+        videos: Sequence[Video],
+        cubes: CubeFolder,
+        config: Config,
+        process: Process,
+        base: BaseModelFile | None = None,
+    ) -> None:
+        self.config, self.process = config, process
+        torch.manual_seed(config.seed)
+        self.network = config.network.build().to(process.device)
+        self.optimizer = _optimizer(self.network, config)
+        self.objective, self.contract = OBJECTIVES[config.network.preset], self.network.contract
 
-    torch.manual_seed(config.seed)
-    torch.set_flush_denormal(True)  # the tails of the likelihood are full of them, and they are slow
-    network = config.network.build().to(device)
-    optimizer = _optimizer(network, config)
-    samples = Samples(training, content, network.contract, config.set_weights)
-    held_out = Samples(validation, content, network.contract, config.set_weights)
-    held_out.general_prior = samples.general_prior
-    rng = np.random.default_rng(0)
-    checks = [
-        held_out.draw(rng, config.batch_size, draw_instants(rng, network.contract))
-        for _ in range(math.ceil(config.validation_samples / config.batch_size))
-    ]
+        parts = split(videos, config)
+        self.data = parts.describe()
+        used = {video.key: video for video in parts.training + parts.validation}
+        content = {key: cube.model_maps() for key, v in used.items() if (cube := cube_of(v, cubes))}
+        held = f"{len(parts.validation)} other videos"
+        if parts.viewers:
+            held = f"{len(parts.viewers)} held-out viewers of the same videos"
+        log.info("training on %d videos, validating on %s", len(parts.training), held)
+        log.info("%d videos have content cubes; device %s", len(content), process.device)
 
-    if (run / FILE_NAME).exists():
-        state = _resume(run, config, data)
-        network.load_state_dict(state.weights)
-        optimizer.load_state_dict(state.optimizer)
-    else:
-        prior, weights = samples.general_prior.tolist(), deepcopy(network.state_dict())
-        state = Checkpoint(config, data, prior, 0, {}, {}, 0, _validate(network, checks), weights)
+        self.samples = Samples(parts.training, content, self.contract, config.set_weights)
+        if base:
+            self.network.load_state_dict(base.weights)
+            self.samples.general_prior = np.array(base.general_prior, np.float32)
+            self.data["inherited"] = base.lineage
+        held_out = Samples(
+            parts.validation, content, self.contract, config.set_weights, parts.viewers
+        )
+        held_out.general_prior = self.samples.general_prior
+        self.check_count = math.ceil(config.validation_samples / config.batch_size)
+        self.checks = [
+            self._draw(held_out, config.batch_size, [index])
+            for index in range(process.rank, self.check_count, process.count)
+        ]
 
-    with tqdm(total=config.steps, initial=state.step, unit="step", disable=None) as progress:
-        while state.step < config.steps and not _stalled(state):
-            # Each step has its own seed, so a resumed run is the run that was interrupted.
-            rng = np.random.default_rng([config.seed, state.step])
-            batch = samples.draw(rng, config.batch_size, draw_instants(rng, network.contract))
-            for group in optimizer.param_groups:
-                group["lr"] = _learning_rate(config, state.step)
-            optimizer.zero_grad()
-            torch.autograd.backward(_loss(network, batch))
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-            optimizer.step()
-            state.step += 1
-            progress.update()
+    def run(self, folder: Path) -> Checkpoint:
+        """Trains into the folder, or carries on from the checkpoint there."""
+        config, leads = self.config, self.process.leads
+        state = self._resume(folder) if (folder / FILE_NAME).exists() else self._begin()
+        shared = self.process.share(self.network)
+        board = SummaryWriter(folder, purge_step=state.step + 1) if leads else None
+        bar = tqdm(total=config.steps, initial=state.step, disable=None if leads else True)
+        with board or nullcontext(), bar:
+            while state.step < config.steps and not _stalled(state):
+                losses = {"training": self._step(shared, state.step)}
+                state.step += 1
+                bar.update()
+                if state.step % config.validate_every == 0 or state.step == config.steps:
+                    losses["validation"] = self._take_stock(state, folder)
+                for name, loss in losses.items():
+                    if board and (len(losses) > 1 or state.step % 20 == 0):
+                        board.add_scalar(f"loss/{name}", loss, state.step)
+        if state.step < config.steps:
+            log.info("stopped early: no better validation loss since step %d", state.best_step)
+        return state
 
-            if state.step % config.validate_every == 0 or state.step == config.steps:
-                loss = _validate(network, checks)
-                state.weights, state.optimizer = network.state_dict(), optimizer.state_dict()
-                if loss < state.best_loss:
-                    state.best_step, state.best_loss = state.step, loss
-                    state.best_weights = deepcopy(state.weights)
-                state.save(run)
-                log.info(
-                    "step %d: validation loss %.4f, best %.4f", state.step, loss, state.best_loss
-                )
-    if state.step < config.steps:
-        log.info("stopped early: no better validation loss since step %d", state.best_step)
-    return state
+    def _begin(self) -> Checkpoint:
+        # The first weights count as the best, so fine-tuning cannot end worse than it began.
+        loss, weights = self._validate(), deepcopy(self.network.state_dict())
+        log.info("step 0: validation loss %.4f", loss)
+        prior = self.samples.general_prior.tolist()
+        return Checkpoint(self.config, self.data, prior, 0, {}, {}, 0, loss, weights)
 
+    def _resume(self, folder: Path) -> Checkpoint:
+        state = Checkpoint.load(folder)
+        changed = [name for name, value in self.config if value != getattr(state.config, name)]
+        if changed or state.data != self.data:
+            raise ForeviewError(
+                f"{folder} holds a run with other {', '.join(changed) or 'data'}: "
+                "resume it as it was started, or choose another --out"
+            )
+        log.info("resuming at step %d", state.step)
+        self.network.load_state_dict(state.weights)
+        self.optimizer.load_state_dict(state.optimizer)
+        return state
 
-def _loss(network: RealtimeNetwork, batch: Batch) -> torch.Tensor:
-    device = next(network.parameters()).device
-    outputs = network(*(torch.as_tensor(array, device=device) for array in batch.inputs))
-    return likelihood_loss(outputs, batch, network.contract)
+    def _step(self, shared: torch.nn.Module, step: int) -> float:
+        # Each step has its own seed, so a resumed run is the run that was interrupted.
+        count = math.ceil(self.config.batch_size / self.process.count)
+        batch = self._draw(self.samples, count, [self.config.seed, step, self.process.rank])
+        for group in self.optimizer.param_groups:
+            group["lr"] = _learning_rate(self.config, step)
+        self.optimizer.zero_grad()
+        torch.autograd.backward(loss := self._loss(shared, batch))
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        self.optimizer.step()
+        return loss.item()
 
+    def _take_stock(self, state: Checkpoint, folder: Path) -> float:
+        if not math.isfinite(loss := self._validate()):
+            raise ForeviewError(f"training diverged by step {state.step}: lower learning_rate")
+        state.weights, state.optimizer = self.network.state_dict(), self.optimizer.state_dict()
+        if loss < state.best_loss:
+            state.best_step, state.best_loss = state.step, loss
+            state.best_weights = deepcopy(state.weights)
+        if self.process.leads:
+            state.save(folder)
+        log.info("step %d: validation loss %.4f, best %.4f", state.step, loss, state.best_loss)
+        return loss
 
-@torch.no_grad()
-def _validate(network: RealtimeNetwork, checks: Sequence[Batch]) -> float:
-    return float(np.mean([_loss(network, batch).item() for batch in checks]))
+    @torch.no_grad()
+    def _validate(self) -> float:
+        total = sum(self._loss(self.network, batch).item() for batch in self.checks)
+        return self.process.total(total) / self.check_count
+
+    def _draw(self, samples: Samples, count: int, seed: list[int]) -> Batch:
+        rng = np.random.default_rng(seed)
+        return samples.draw(rng, count, self.objective.instants(rng, self.contract))
+
+    def _loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
+        inputs = (torch.as_tensor(array, device=self.process.device) for array in batch.inputs)
+        return self.objective.loss(network(*inputs), batch, self.contract)
 
 
 def _optimizer(network: torch.nn.Module, config: Config) -> torch.optim.Optimizer:
     named = list(network.named_parameters())
     decays = {name for name, weight in named if name.endswith("weight") and weight.ndim > 1}
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [w for name, w in named if name in decays], "weight_decay": config.weight_decay},
         {"params": [w for name, w in named if name not in decays], "weight_decay": 0.0},
     ]
@@ -112,35 +158,12 @@ def _optimizer(network: torch.nn.Module, config: Config) -> torch.optim.Optimize
 
 
 def _learning_rate(config: Config, step: int) -> float:
-    """A short warm-up, then a straight line to nought."""
+    if config.schedule == "constant":
+        return config.learning_rate
+    # A short warm-up, then a straight line to nought.
     warm_up = min(300, config.steps / 10)
     return config.learning_rate * min((step + 1) / warm_up, 1 - step / config.steps)
 
 
 def _stalled(state: Checkpoint) -> bool:
     return state.step - state.best_step >= state.config.patience * state.config.validate_every
-
-
-def _resume(run: Path, config: Config, data: dict[str, Any]) -> Checkpoint:
-    state = Checkpoint.load(run)
-    changed = [name for name, value in config if value != getattr(state.config, name)]
-    if changed or state.data != data:
-        raise ForeviewError(
-            f"{run} holds a run with other {', '.join(changed) or 'traces'}: "
-            "resume it as it was started, or choose another --out"
-        )
-    log.info("resuming at step %d", state.step)
-    return state
-
-
-def _describe(videos: Sequence[Video]) -> dict[str, Any]:
-    seconds = sum(trace.t[-1] - trace.t[0] for video in videos for trace in video.traces)
-    return {"hours": round(float(seconds) / 3600, 3), "videos": [video.key for video in videos]}
-
-
-def pick_device(wanted: str) -> torch.device:
-    if wanted == "cuda" and not torch.cuda.is_available():
-        raise ForeviewError(
-            "CUDA is not available: it needs an NVIDIA GPU and a CUDA build of torch"
-        )
-    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")

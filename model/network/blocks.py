@@ -7,6 +7,10 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+# Below this, attention written out makes a smaller, quicker graph than the fused kernel's export.
+_MANY_TOKENS = 32
 
 
 class PooledAttention(nn.Module):
@@ -19,17 +23,20 @@ class PooledAttention(nn.Module):
         self.pool_query, self.pool_key, self.pool_value = pools
 
     def forward(self, tokens_BLD: Tensor, context_BMD: Tensor) -> Tensor:
-        query = self._split(self.pool_query(self.query(tokens_BLD)))
-        key = self._split(self.pool_key(self.key(context_BMD)))
-        value = self._split(self.pool_value(self.value(context_BMD)))
-        mixed = torch.softmax(query @ key.mT * query.shape[-1] ** -0.5, dim=-1) @ value
-        attended: Tensor = self.out(mixed if self.heads == 1 else mixed.transpose(1, 2).flatten(2))
+        query_BLD = self.pool_query(self.query(tokens_BLD))
+        key_BMD = self.pool_key(self.key(context_BMD))
+        value_BMD = self.pool_value(self.value(context_BMD))
+        if self.heads == 1 and query_BLD.shape[1] < _MANY_TOKENS:
+            odds_BLM = query_BLD @ key_BMD.mT * query_BLD.shape[-1] ** -0.5
+            mixed_BLD = odds_BLM.softmax(-1) @ value_BMD
+        else:
+            query, key, value = (
+                torch.unflatten(part, -1, (self.heads, -1)).transpose(1, 2)
+                for part in (query_BLD, key_BMD, value_BMD)
+            )
+            mixed_BLD = scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        attended: Tensor = self.out(mixed_BLD)
         return attended
-
-    def _split(self, tokens_BLD: Tensor) -> Tensor:
-        if self.heads == 1:
-            return tokens_BLD
-        return torch.unflatten(tokens_BLD, -1, (self.heads, -1)).transpose(1, 2)
 
 
 class Block(nn.Module):

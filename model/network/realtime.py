@@ -8,7 +8,7 @@ import math
 from typing import Literal
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveInt
 from torch import Tensor, nn
 
 from model.audience import CELLS, COLUMNS
@@ -27,12 +27,12 @@ _MIN_SCALE_DEG = 0.2
 
 class Realtime(BaseModel, frozen=True, extra="forbid"):
     preset: Literal["realtime"] = "realtime"
-    width: int = 32
-    cross_blocks: int = 1
-    fusion_blocks: int = 1
-    head_width: int = 192
-    head_blocks: int = 2
-    components: int = 4
+    width: PositiveInt = 32
+    cross_blocks: PositiveInt = 1
+    fusion_blocks: PositiveInt = 1
+    head_width: PositiveInt = 192
+    head_blocks: PositiveInt = 2
+    components: PositiveInt = 4
 
     def build(self) -> "RealtimeNetwork":
         return RealtimeNetwork(self)
@@ -80,7 +80,7 @@ class Turn(nn.Module):
 
 
 class PairPool(nn.Module):
-    """Halves a stream in time, by a learned blend of its tokens. Two tokens or fewer stay."""
+    """Halves a stream of this length in time, by a learned blend of its tokens. Others pass."""
 
     def __init__(self, *lengths: int) -> None:
         super().__init__()

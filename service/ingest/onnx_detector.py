@@ -9,7 +9,7 @@ import numpy as np
 
 from model.arrays import Floats
 from model.errors import ForeviewError
-from model.runner import cpu_session
+from model.runtime import cpu_session
 from service.ingest.detector import Detector
 from service.ingest.maps import check_maps
 

@@ -124,9 +124,8 @@ class RedisStore:
                 pipeline.execute_command("EVAL", script, 1, *row)
             return [result for (result,) in await pipeline.execute()]
         arguments = (len(keys), *keys, *(value for column in columns for value in column))
-        results: list[Any]
         try:
-            results = await self._redis.execute_command(
+            results: list[Any] = await self._redis.execute_command(
                 "EVALSHA", self._digests[script], *arguments
             )
         except NoScriptError:

@@ -24,10 +24,9 @@ from model.files import atomic_write
 from model.sphere import tile_index, unit_vectors, vector_angles
 from model.traces import Video
 from training.baselines.attention import attention
-from training.config import TEST_VIDEOS
 from training.forecasts import WINDOWS_S, follow, tiling
 from training.grid import CENTRES, COLUMNS, TILES, steps
-from training.protocol import FRAMES_S, GRID, HORIZON_S, Case, Forecast, cases
+from training.protocol import FRAMES_S, GRID, HORIZON_S, TEST_VIDEOS, Case, Forecast, cases
 
 # About two minutes on one core.
 STEPS = 4000
