@@ -1,0 +1,85 @@
+# Foreview, Redis, Prometheus and Grafana, on loopback. See docs/deployment.md.
+name: foreview
+
+x-confined: &confined
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-after-secrets: &after-secrets
+  secrets: {condition: service_completed_successfully}
+
+x-replica: &replica
+  <<: *confined
+  entrypoint: [sh, -c, '. /secrets/env && exec foreview "$$@"', sh]
+  command: [serve]
+  env_file: [{path: .env, required: false}]
+  volumes: ["data:/data", "foreview-secrets:/secrets:ro"]
+  read_only: true
+  tmpfs: [/tmp]
+  # Time to finish posts and save audience counts.
+  stop_grace_period: 30s
+  depends_on:
+    <<: *after-secrets
+    redis: {condition: service_started}
+
+services:
+  foreview:
+    <<: *replica
+    build: {context: ., target: cpu}
+    ports: ["127.0.0.1:8000:8000"]
+
+  foreview-gpu:
+    <<: *replica
+    profiles: [gpu]
+    build: {context: ., target: gpu}
+    ports: ["127.0.0.1:8001:8000"]
+    # Prometheus scrapes every address that has this name.
+    networks: {default: {aliases: [foreview]}}
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+
+  redis:
+    <<: *confined
+    image: &redis redis:8.2.2-alpine
+    user: redis
+    # Head motion can identify a person, so Redis keeps nothing on disk.
+    entrypoint: [redis-server, /secrets/redis.conf, --save, "", --appendonly, "no"]
+    volumes: ["foreview-secrets:/secrets:ro"]
+    read_only: true
+    depends_on: *after-secrets
+
+  prometheus:
+    <<: *confined
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+
+  grafana:
+    <<: *confined
+    image: grafana/grafana:12.3.1
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana:/etc/grafana:ro
+      - grafana:/var/lib/grafana
+      - grafana-secrets:/secrets:ro
+    depends_on: *after-secrets
+
+  secrets:
+    image: *redis  # any image with a shell will do
+    entrypoint: [sh, /make-secrets]
+    working_dir: /secrets
+    network_mode: none
+    volumes:
+      - ./deploy/make-secrets:/make-secrets:ro
+      - foreview-secrets:/secrets/foreview
+      - grafana-secrets:/secrets/grafana
+
+volumes:
+  data:
+  prometheus:
+  grafana:
+  foreview-secrets:
+  grafana-secrets:

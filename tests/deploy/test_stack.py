@@ -1,0 +1,93 @@
+"""What can be run of the compose file and the Kubernetes manifest without containers."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.heads import poses
+from tests.servers import RedisServer, Service, eventually
+
+ROOT = Path(__file__).parents[2]
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_bytes())["services"]
+
+
+def make_secrets(folder):
+    for volume in ("foreview", "grafana"):
+        (folder / volume).mkdir(parents=True, exist_ok=True)
+    subprocess.run(["sh", ROOT / "deploy/make-secrets"], cwd=folder, check=True)
+    return {path.name: path.read_text() for path in folder.glob("*/*")}
+
+
+@pytest.fixture
+def in_container(tmp_path):
+    """Runs a command through the replica's entry point, with the secrets in `tmp_path`."""
+
+    def run(*command, **env):
+        shell, flag, script, name = SERVICES["foreview"]["entrypoint"]
+        script = script.replace("$$", "$").replace("/secrets", str(tmp_path / "foreview"))
+        env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"} | env
+        return subprocess.check_output([shell, flag, script, name, *command], env=env, text=True)
+
+    return run
+
+
+def exported(folder, **env):
+    listing = subprocess.check_output(["sh", "-c", ". foreview/env; env"], cwd=folder, env=env)
+    return dict(line.split("=", 1) for line in listing.decode().split() if "FOREVIEW_" in line)
+
+
+def test_secrets_are_made_once_and_differ_between_stacks(tmp_path):
+    ours, theirs = make_secrets(tmp_path / "ours"), make_secrets(tmp_path / "theirs")
+    assert make_secrets(tmp_path / "ours") == ours
+    assert set(ours) == {"env", "redis.conf", "password"}
+    assert not set(ours.values()) & set(theirs.values())
+
+
+def test_an_operator_can_replace_or_clear_a_secret(tmp_path):
+    make_secrets(tmp_path)
+    env = exported(tmp_path, FOREVIEW_SECRET="", FOREVIEW_ADMIN_KEY="mine")
+    assert (env["FOREVIEW_SECRET"], env["FOREVIEW_ADMIN_KEY"]) == ("", "mine")
+
+
+def test_the_generated_secrets_lead_to_a_prediction(start, tmp_path, in_container):
+    redis = start(RedisServer, config=make_secrets(tmp_path)["redis.conf"])
+    env = exported(tmp_path)
+    env["FOREVIEW_REDIS"] = env["FOREVIEW_REDIS"].replace("@redis", f"@127.0.0.1:{redis.port}")
+    service = start(Service, env=env)
+    token = in_container("token", "viewer-1").strip()
+
+    def bearer(credential):
+        return {"Authorization": f"Bearer {credential}"}
+
+    post = {"poses": poses(0, yaw=30)}
+    assert service.ready().post("viewer-1", post).status_code == 401
+    reply = service.post("viewer-1", post, headers=bearer(token)).json()
+    assert reply["windows"][0]["yaw"] == pytest.approx(30, abs=5)
+    assert eventually(lambda: service.metric("foreview_redis_up")) == 1
+    assert service.http.get("/admin/videos", headers=bearer(env["FOREVIEW_ADMIN_KEY"])).json() == []
+
+
+def test_ports_are_published_on_loopback_only():
+    ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
+    assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+
+
+def test_the_pods_arguments_and_probes_work(start):
+    deployment, *_ = yaml.safe_load_all((ROOT / "deploy/kubernetes.yml").read_bytes())
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    command, *arguments = container["args"]
+    assert command == "serve"
+    service = start(Service, *arguments).ready()
+
+    def probes():
+        kinds = ("startupProbe", "livenessProbe", "readinessProbe")
+        return [service.http.get(container[kind]["httpGet"]["path"]).status_code for kind in kinds]
+
+    assert probes() == [200, 200, 200]
+    service.process.terminate()
+    eventually(lambda: probes() == [200, 200, 503])
+    assert service.predict("viewer-1", poses(0))["used"] == ["motion"]
