@@ -19,6 +19,7 @@ from service.audience.archive import StorageError
 from service.engine import Engine
 from service.errors import Cause, Refusal
 from service.gateway import Gateway
+from service.pages import page_routes
 from service.schema import ErrorReply, Position, Post, Reply, VideoId
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -59,6 +60,7 @@ def create_app(engine: Engine) -> Gateway:
     app.include_router(_player_routes(engine))
     app.include_router(_probe_routes(engine))
     app.include_router(admin_routes(engine))
+    app.include_router(page_routes())
     for kind in (ForeviewError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)
     return Gateway(engine, app)
