@@ -1,0 +1,27 @@
+// Simulated viewers, so that one person can watch an audience map grow.
+import { CLIP_S, balloonAt, quaternion } from "./scene.js";
+
+/** Their own video id keeps made-up looks apart from real ones. */
+export const SIMULATED_VIDEO = "foreview-demo-simulated";
+// They run ahead of the real viewer, who so arrives at seconds that have an audience.
+const LEADS_S = [0, 1, 2, 4, 6];
+
+const page = crypto.getRandomValues(new Uint32Array(1))[0];
+const scatter = (degrees) => degrees * (Math.random() - Math.random());
+
+/** One look from each. Call it once a second, with the time played since the page opened. */
+export function simulateLooks(playedS) {
+  LEADS_S.forEach((leadS, viewer) => {
+    const t = playedS + leadS;
+    const position = t % CLIP_S;
+    const { yaw, pitch } = balloonAt(position);
+    const head = quaternion({ yaw: yaw + scatter(40), pitch: pitch / 2 + scatter(20) });
+    // A session counts once in each second of a video, so every lap brings new ones.
+    const session = `simulated-${page}-${viewer}-${Math.floor(t / CLIP_S)}`;
+    fetch(`v1/sessions/${session}/predict`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ video: SIMULATED_VIDEO, position, poses: [{ t, ...head }] }),
+    }).catch(() => {}); // the real viewer's client reports an outage
+  });
+}
