@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import loadtest.commands
 import service.commands
 import service.video_commands
 import training.commands
@@ -40,6 +41,8 @@ def main() -> None:
 
 
 for _command in (
+    loadtest.commands.benchmark,
+    loadtest.commands.loadtest,
     service.commands.serve,
     service.commands.token,
     service.commands.models,

@@ -23,7 +23,6 @@ class PaddedSession:
         for start in range(0, len(inputs[0]), SIZES[-1]):
             part = tuple(array[start : start + SIZES[-1]] for array in inputs)
             parts.append(self._bound[padded_size(len(part[0]))].run(part))
-        # The copy matters: the bound buffers are written again by the next run.
         mixture, direction = map(np.concatenate, zip(*parts, strict=True))
         return mixture, direction
 
@@ -53,4 +52,5 @@ class _Bound:
             staged[:count] = array
             value.update_inplace(staged)
         self._session.run_with_iobinding(self._binding)
-        return [value.numpy()[:count] for value in self._outputs]
+        # Copied, since the next run writes these buffers again.
+        return [value.numpy()[:count].copy() for value in self._outputs]

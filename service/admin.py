@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from model.cubes import Cube
 from service import catalogue, limits
@@ -26,6 +27,15 @@ _Key = Annotated[
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}}
 _PICTURE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": _BINARY}}}
+
+
+class _AnyText(PathConvertor):
+    """A video's id may hold slashes, and line breaks too."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("text", _AnyText())
 
 
 class Deployed(BaseModel):
@@ -55,17 +65,17 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
         """The videos that have a cube or an audience."""
         return catalogue.survey(data)[0]
 
-    @router.get("/videos/{video:path}")
+    @router.get("/videos/{video:text}")
     def show_video(video: _Video) -> VideoFacts:
         return holdings(video).facts()
 
-    @router.get("/pictures/{video:path}", response_class=Response, responses=_PICTURE)
+    @router.get("/pictures/{video:text}", response_class=Response, responses=_PICTURE)
     def draw_video(video: _Video) -> Response:
         """A picture of the video's saliency over time."""
         holdings(video).picture().save(png := BytesIO(), "PNG")
         return Response(png.getvalue(), media_type="image/png")
 
-    @router.put("/videos/{video:path}", openapi_extra=_UPLOAD)
+    @router.put("/videos/{video:text}", openapi_extra=_UPLOAD)
     async def put_cube(
         video: _Video,
         request: Request,
@@ -82,14 +92,14 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
         engine.videos.forget(video)
         return facts
 
-    @router.delete("/videos/{video:path}", status_code=204)
+    @router.delete("/videos/{video:text}", status_code=204)
     async def remove_cube(video: _Video) -> None:
         """Deletes the video's cube. Its audience stays."""
         if not await asyncio.to_thread(engine.cubes.remove, video):
             raise Refusal(Cause.not_found, "there is no cube under this id")
         engine.videos.forget(video)
 
-    @router.delete("/audiences/{video:path}", status_code=204)
+    @router.delete("/audiences/{video:text}", status_code=204)
     async def reset_audience(video: _Video) -> None:
         """Forgets where the video's viewers have looked."""
         await asyncio.to_thread(engine.archive.reset, video)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import jwt
 
+from model.tokens import ALGORITHM
 from service.errors import Cause, Refusal
 
 MAX_LIFETIME_S = 24 * 3600
-_ALGORITHM = "HS256"
 
 
 class Grant(NamedTuple):
@@ -25,17 +25,12 @@ class Grant(NamedTuple):
             raise Refusal(Cause.forbidden, "the token is for another video", "video")
 
 
-def mint(secret: str, session: str, video: str | None, lifetime_s: int) -> str:
-    claims = {"sub": session, "video": video, "exp": int(time.time()) + lifetime_s}
-    return jwt.encode(claims, secret, _ALGORITHM)
-
-
 def verify(secret: str, token: bytes) -> Grant:
     try:
         claims = jwt.decode(
             token,
             secret,
-            [_ALGORITHM],
+            [ALGORITHM],
             # A backend whose clock is a second ahead must not have its fresh tokens refused.
             options={"require": ["exp", "sub"], "verify_iat": False},
         )

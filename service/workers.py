@@ -12,6 +12,7 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from model.errors import ForeviewError
+from model.sockets import allow_many_sockets
 from service.logs import set_up_logging
 from service.settings import Settings
 
@@ -19,12 +20,7 @@ log = logging.getLogger("foreview.server")
 
 
 def serve(settings: Settings) -> None:
-    if sys.platform == "linux":
-        import resource
-
-        # Every player holds a socket, and the usual allowance is 1,024.
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_many_sockets()
     with _bind(settings.host, settings.port, shared=False) as listener:
         if settings.workers == 1:
             from service.server import run_worker
@@ -79,7 +75,7 @@ def _supervise(settings: Settings, port: int) -> None:
         for worker in [worker for worker in workers if worker.sentinel in ended]:
             worker.join()
             workers.remove(worker)
-            mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
+            mark_process_dead(worker.pid)
             if stopping:
                 continue
             if (worker.exitcode or 0) <= 0:

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -13,11 +12,7 @@ import httpx
 import redis
 from prometheus_client.parser import text_string_to_metric_families
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from loadtest.bench.rig import free_port
 
 
 def eventually(check, seconds=20):

@@ -1,6 +1,8 @@
 """A run's whole state in one file: enough to resume it, or to export its best weights."""
 
 import pickle
+import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,6 +40,9 @@ class Checkpoint:
         """From a run's folder, or from the file itself."""
         path = run / FILE_NAME if run.is_dir() else run
         try:
+            with zipfile.ZipFile(path) as archive:  # torch itself ignores the checksums
+                if archive.testzip():
+                    raise zipfile.BadZipFile
             state = torch.load(path, map_location="cpu", weights_only=True)
             if (version := state.pop("version")) != FORMAT_VERSION:
                 raise ForeviewError(
@@ -47,7 +52,7 @@ class Checkpoint:
         except FileNotFoundError:
             raise ForeviewError(f"there is no checkpoint at {path}") from None
         except (
-            pickle.UnpicklingError, RuntimeError, EOFError, OSError,
+            pickle.UnpicklingError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError,
             LookupError, TypeError, ValueError, AttributeError,
         ) as error:  # fmt: skip
             raise ForeviewError(f"{path} is damaged, or is not a Foreview checkpoint") from error

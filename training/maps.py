@@ -61,10 +61,9 @@ class MapTables:
     ) -> saliency.Maps:
         """Maps that owe nothing to the viewer who is being predicted."""
         row_BL = self._rows(video_B, saliency.seconds_to_fetch(media_BT))
-        own_BLC = audience.look_maps(self._looks(row_BL, viewer_B[:, None])[..., 0])
-        others_BLC = self._sums_RC[row_BL] - own_BLC
+        others_BLC = self._others(row_BL, video_B, viewer_B)
         read = slice(saliency.LOOK_BACK_S, None)
-        content_BTC = self._content(rng, row_BL[:, read], others_BLC[:, read])
+        content_BTC = self._content(rng, row_BL[:, read], video_B, viewer_B)
         sums_BLC = self._audience(rng, row_BL, others_BLC, video_B, viewer_B)
         return saliency.prepare(content_BTC, sums_BLC, media_BT)
 
@@ -72,6 +71,13 @@ class MapTables:
         wanted_BL = video_B[:, None] * _VIDEO_STRIDE + second_BL
         row_BL = np.searchsorted(self._line_R, wanted_BL).clip(max=len(self._line_R) - 1)
         return np.where(self._line_R[row_BL] == wanted_BL, row_BL, 0)
+
+    def _others(self, row_BL: Ints, video_B: Ints, viewer_B: Ints) -> Ints:
+        """[B, L, C] sums. Rows of the viewer's own video lose the viewer's looks."""
+        own_BL = (self._line_R[row_BL] // _VIDEO_STRIDE == video_B[:, None]) * row_BL
+        own_BLC = audience.look_maps(self._looks(own_BL, viewer_B[:, None])[..., 0])
+        others_BLC: Ints = self._sums_RC[row_BL] - own_BLC
+        return others_BLC
 
     def _looks(self, row_BL: Ints, viewer_BV: Ints) -> Ints:
         spot_BLV = self._spots[self._first_spot_R[row_BL][..., None] + viewer_BV[:, None]]
@@ -101,7 +107,9 @@ class MapTables:
         sums_BLC[live] *= (np.arange(row_BL.shape[1]) <= edge_B1)[..., None]
         return sums_BLC
 
-    def _content(self, rng: np.random.Generator, row_BT: Ints, others_BTC: Ints) -> Floats:
+    def _content(
+        self, rng: np.random.Generator, row_BT: Ints, video_B: Ints, viewer_B: Ints
+    ) -> Floats:
         """The video's own cube, another's, a made-up map, or none."""
         kind_B = rng.random(len(row_BT))
         content_BTC = (self._content_RC[row_BT] * (kind_B > 0.4)[:, None, None]).astype(np.float32)
@@ -110,10 +118,19 @@ class MapTables:
             rows = self._runs(rng, self._rows_with_content, (len(wrong), row_BT.shape[1]))
             content_BTC[wrong] = self._content_RC[rows]
         made = np.flatnonzero((kind_B >= 0.04) & (kind_B < 0.3))
-        content_BTC[made] = self._made_up(rng, others_BTC[made].astype(np.float32))
+        elsewhere_BT = self._runs(rng, np.arange(len(self._line_R)), row_BT[made].shape)
+        # Some false leads move, and some stand still.
+        elsewhere_BT = np.where(rng.random((len(made), 1)) < 0.3, elsewhere_BT[:, :1], elsewhere_BT)
+        attention_BTC, elsewhere_BTC = (
+            self._others(rows, video_B[made], viewer_B[made]).astype(np.float32)
+            for rows in (row_BT[made], elsewhere_BT)
+        )
+        content_BTC[made] = self._made_up(rng, attention_BTC, elsewhere_BTC)
         return content_BTC
 
-    def _made_up(self, rng: np.random.Generator, attention_BTC: Floats) -> Floats:
+    def _made_up(
+        self, rng: np.random.Generator, attention_BTC: Floats, elsewhere_BTC: Floats
+    ) -> Floats:
         """What detectors from good to useless might give: blurred attention, and false leads."""
         count = len(attention_BTC)
 
@@ -124,12 +141,8 @@ class MapTables:
             scaled: Floats = maps_BTC / (maps_BTC.max(axis=-1, keepdims=True) + 1e-9)
             return scaled
 
-        rows = self._runs(rng, np.arange(len(self._line_R)), attention_BTC.shape[:2])
-        rows = np.where(each(0, 1)[..., 0] < 0.3, rows[:, :1], rows)
-        false_BTC = np.where(
-            each(0, 1) < 0.75, self._sums_RC[rows].astype(np.float32), attention_BTC
-        )
-        lone_BTC = audience.look_maps(rng.choice(self._spots, (count, 1)))
+        false_BTC = np.where(each(0, 1) < 0.75, elsewhere_BTC, attention_BTC)
+        lone_BTC = audience.look_maps(audience.spots(each(-180, 180), each(-30, 30))[:, 0])
         false_BTC = np.where(each(0, 1) < 0.2, lone_BTC, false_BTC)
         # Some are turned, as by a wrong yaw convention, and some are nowhere near the equator.
         down_B = rng.integers(ROWS, size=count) * (rng.random(count) < 0.15)

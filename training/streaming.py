@@ -109,15 +109,17 @@ def bandwidth_needed(
     share_NT = np.concatenate(
         [p[FIRST_SEGMENT - buffer_s : -buffer_s : 3, buffer_s] for p in predicted]
     )
-    budgets = np.geomspace(REFERENCE_MBPS / 4, LADDER_MBPS[-1], 10)
-    reached: list[float] = []
-    for budget in budgets:
-        bitrate_NT = _plan(share_NT, np.full(len(share_NT), budget))
-        reached.append((np.log(bitrate_NT) * true_NT).sum(axis=1).mean())
-        if reached[-1] >= np.log(REFERENCE_MBPS):
-            break
-    log_budget = np.interp(np.log(REFERENCE_MBPS), reached, np.log(budgets[: len(reached)]))
-    return float(np.exp(log_budget) / REFERENCE_MBPS)
+
+    def reached(log_budget: float) -> float:
+        bitrate_NT = _plan(share_NT, np.full(len(share_NT), np.exp(log_budget)))
+        return float((np.log(bitrate_NT) * true_NT).sum(axis=1).mean())
+
+    # Nine halvings find it to within a third of a percent.
+    low, high = np.log(LADDER_MBPS[[0, -1]])
+    for _ in range(9):
+        middle = (low + high) / 2
+        low, high = (low, middle) if reached(middle) > np.log(REFERENCE_MBPS) - 1e-9 else (middle, high)
+    return float(np.exp((low + high) / 2) / REFERENCE_MBPS)
 
 
 def _plan(share_CT: Floats, budget_C: Floats) -> Floats:

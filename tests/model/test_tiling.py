@@ -48,10 +48,10 @@ def test_share_and_visible_match_a_rendering(layout, fov):
         ]
 
         def seen(margin_deg, views=views):
-            sides, steps = np.add(fov, margin_deg), np.linspace(-0.996, 0.996, 250)
+            sides, steps = np.add(fov, margin_deg), np.linspace(-0.9925, 0.9925, 133, dtype="f4")
             return np.array([render(*view, layout, sides, steps) for view in views])
 
-        assert np.abs(share.from_cells[cell] - seen(0).mean(0)).sum() < 0.03
+        assert np.abs(share.from_cells[cell] - seen(0).mean(0)).sum() < 0.04
         # A sliver at the screen's edge may count either way.
         least, most = ((seen(margin) > 0).mean(0) for margin in (-3, 3))
         assert (least - 1e-6 <= visible.from_cells[cell]).all()

@@ -3,6 +3,7 @@
 import io
 import json
 import time
+from urllib.parse import quote
 
 import jwt
 import numpy as np
@@ -12,7 +13,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from model.cubes import Cube
-from service.tokens import mint
+from model.tokens import mint
 from tests.heads import poses, watch
 from tests.servers import Service, eventually
 from tests.service.test_stream import ask
@@ -168,8 +169,8 @@ def test_the_admin_api_needs_its_own_key(guarded, memory_service):
 
 
 def test_cubes_over_the_admin_api(guarded):
-    video, http = "shows/é 1", guarded.http
-    path, token = f"/admin/videos/{video}", bearing(signed(video=video))
+    video, http = "shows/é\n1\n", guarded.http
+    path, token = f"/admin/videos/{quote(video)}", bearing(signed(video=video))
 
     def used():
         return guarded.post("a", POST | {"video": video}, headers=token).json()["used"]
@@ -188,7 +189,9 @@ def test_cubes_over_the_admin_api(guarded):
         (v["video"], v["content_s"]) for v in http.get("/admin/videos", headers=ADMIN).json()
     ] == [(video, 10)]
     assert (
-        Image.open(io.BytesIO(http.get(f"/admin/pictures/{video}", headers=ADMIN).content)).width
+        Image.open(
+            io.BytesIO(http.get(f"/admin/pictures/{quote(video)}", headers=ADMIN).content)
+        ).width
         > 500
     )
 

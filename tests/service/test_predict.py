@@ -241,10 +241,9 @@ def test_metrics_tell_of_stages_batches_errors_and_the_device(memory_service, fr
 
 def test_live_accuracy_sees_the_model_beat_still_on_a_steady_turn(memory_service, fresh):
     def totals():
-        return np.array([
-            [memory_service.metric(f"foreview_live_error_degrees_{part}", predictor=p, horizon_s="1") for part in ("sum", "count")]
-            for p in ("model", "still")
-        ])  # fmt: skip
+        names = [f"foreview_live_error_degrees_{part}" for part in ("sum", "count")]
+        labels = [{"predictor": predictor, "horizon_s": "1"} for predictor in ("model", "still")]
+        return np.array([[memory_service.metric(n, **each) for n in names] for each in labels])
 
     def scored():
         session = fresh()

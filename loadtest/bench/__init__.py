@@ -1,0 +1,1 @@
+"""Benchmarks. Each module is one part of `foreview benchmark`, and gives `measure(rig)`."""

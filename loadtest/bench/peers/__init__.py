@@ -1,0 +1,1 @@
+"""Other ways to serve the same model, features and Redis, to be measured beside Foreview."""

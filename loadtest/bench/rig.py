@@ -1,0 +1,169 @@
+"""The benchmarks' common ground: a server on one core, and Redis and the load on another."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from loadtest.connections import Target
+from loadtest.scripts import Script, generated_videos, write_scripts
+from model.cubes import Cube, CubeFolder
+from model.errors import ForeviewError
+from model.sphere import angles_quaternion
+from model.traces import Video, write_traces
+
+SESSIONS, CONNECTIONS = 2000, 64
+FOREVIEW = (sys.executable, "-m", "foreview")
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+
+
+class Rig(ExitStack):
+    def __init__(self, seconds: int, rounds: int) -> None:
+        super().__init__()
+        self.seconds, self.rounds = seconds, rounds
+
+    def __enter__(self) -> Self:
+        if missing := [p for p in ("redis-server", "wrk", "taskset") if not shutil.which(p)]:
+            raise ForeviewError(f"the benchmarks need {' and '.join(missing)}")
+        if len(cores := sorted(os.sched_getaffinity(0))) < 2:
+            raise ForeviewError("the benchmarks need two cores")
+        self.server_core, self.load_core = cores[0], cores[-1]
+        os.sched_setaffinity(0, {self.load_core})
+        self.callback(os.sched_setaffinity, 0, cores)
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="foreview-")))
+        return self
+
+    @cached_property
+    def videos(self) -> list[Video]:
+        return generated_videos()
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        return write_scripts(self.videos, SESSIONS, {})
+
+    @cached_property
+    def traces(self) -> Path:
+        return save_videos(self.folder / "generated.parquet", self.videos)
+
+    @cached_property
+    def data(self) -> Path:
+        """A data folder with a cube for each video. Players build the audience as they post."""
+        maps = np.random.default_rng(0).random((70, 9, 16))
+        for video in self.videos:
+            CubeFolder(self.folder / "data").write(Cube.of(video.name, maps, "noise"))
+        return self.folder / "data"
+
+    @contextmanager
+    def redis(self, port: int | None = None) -> Iterator[Server]:
+        command = ("redis-server", "--bind", "127.0.0.1", "--save", "", "--port")
+        with self.serving(command, self.load_core, port) as server:
+            yield server
+
+    @contextmanager
+    def foreview(self, redis: Server) -> Iterator[Server]:
+        options = ("--redis", redis_url(redis), "--data", str(self.data), "--device", "cpu")
+        with self.serving((*FOREVIEW, "serve", *options, "--drain-s", "0", "--port")) as server:
+            yield server
+
+    @contextmanager
+    def serving(
+        self, command: Sequence[str], core: int | None = None, port: int | None = None, **env: str
+    ) -> Iterator[Server]:
+        """Runs a command whose last argument is a port, until it is no longer needed."""
+        port, log = port or free_port(), self.folder / "server.log"
+        pinned = ("taskset", "-c", str(self.server_core if core is None else core), *command)
+        with log.open("a") as file:
+            environment = clean_environment() | env
+            process = subprocess.Popen(
+                [*pinned, str(port)], stdout=file, stderr=file, env=environment, cwd=self.folder
+            )
+        try:
+            deadline = time.monotonic() + 60
+            while not _listening(port):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise ForeviewError(
+                        f"{' '.join(command)} did not start:\n{log.read_text()[-2000:]}"
+                    )
+                time.sleep(0.01)
+            yield Server(process, port)
+        finally:
+            process.terminate()
+            process.wait(60)
+
+    def wrk(
+        self,
+        target: Target,
+        connections: int = CONNECTIONS,
+        scripts: Sequence[Script] | None = None,
+    ) -> tuple[float, float]:
+        """Posts a second that were answered, and their median latency in milliseconds."""
+        bodies = self.folder / "bodies.txt"
+        bodies.write_bytes(b"\n".join(b"\t".join(s.bodies_P) for s in scripts or self.scripts))
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{self.seconds}s", "--timeout", "10s"]
+        command += ["-s", str(Path(__file__).with_name("posts.lua")), target.url, "--", str(bodies)]
+        command += [target.path, str(SESSIONS), str(int(target.session_in_body))]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        answered, median_ms = map(float, re.findall(r"result (\S+) (\S+)", output)[0])
+        if not answered:
+            raise ForeviewError(f"{target.url} answered no post:\n{output}")
+        return answered, median_ms
+
+
+def redis_url(redis: Server) -> str:
+    return f"redis://127.0.0.1:{redis.port}"
+
+
+def clean_environment() -> dict[str, str]:
+    """The user's own settings must not reach a benchmark's server."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("FOREVIEW_")} | _ONE_THREAD
+
+
+def save_videos(path: Path, videos: Sequence[Video]) -> Path:
+    traces = [(video.name, trace) for video in videos for trace in video.traces]
+    lengths = [len(trace.t) for _, trace in traces]
+    write_traces(
+        path,
+        np.repeat([name for name, _ in traces], lengths),
+        np.repeat([trace.viewer for _, trace in traces], lengths),
+        np.concatenate([trace.t for _, trace in traces]),
+        np.concatenate([angles_quaternion(t.yaw_deg, t.pitch_deg) for _, t in traces]),
+    )
+    return path
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port: int = probe.getsockname()[1]
+        return port
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,82 @@
+"""What each player will post, encoded before the clock starts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from model.arrays import Floats
+from model.errors import ForeviewError
+from model.sphere import angles_quaternion
+from model.traces import Trace, Video
+
+POSTS_A_SECOND = 5
+# Players share this many paths, each from its own place, and start over at a path's end.
+_PATHS, _LONGEST_S, _SHORTEST_S = 200, 60, 3
+
+
+@dataclass(frozen=True)
+class Script:
+    video: str
+    trace: Trace
+    # Each post's `seq` is its place here.
+    bodies_P: list[bytes]
+
+
+def write_scripts(
+    videos: Sequence[Video], players: int, fields: Mapping[str, Any], poses_hz: float = 30
+) -> list[Script]:
+    """`fields` go into every post."""
+    paths = [(v.name, t) for v in videos for t in v.traces if t.t[-1] - t.t[0] >= _SHORTEST_S]
+    if not paths:
+        raise ForeviewError(f"no trace lasts {_SHORTEST_S} seconds or more")
+    chosen = np.random.default_rng(0).permutation(len(paths))[: min(players, _PATHS)]
+    return [_script(*paths[index], fields, poses_hz) for index in chosen.tolist()]
+
+
+def first_post(player: int, scripts: Sequence[Script]) -> int:
+    """Where in its script a player starts."""
+    return player * 37 % len(scripts[player % len(scripts)].bodies_P)
+
+
+def _script(video: str, trace: Trace, fields: Mapping[str, Any], poses_hz: float) -> Script:
+    each = max(round(poses_hz / POSTS_A_SECOND), 1)
+    posts = int(min(trace.t[-1] - trace.t[0], _LONGEST_S) * POSTS_A_SECOND)
+    t = (trace.t[0] + np.arange(1, posts * each + 1) / (each * POSTS_A_SECOND)).round(4)
+    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(4)]).reshape(posts, each, 5)
+    bodies = [
+        orjson.dumps(
+            {
+                "seq": seq,
+                "video": video,
+                "position": poses[-1][0],
+                "poses": [{"t": t, "x": x, "y": y, "z": z, "w": w} for t, x, y, z, w in poses],
+                **fields,
+            }
+        )
+        for seq, poses in enumerate(rows.tolist())
+    ]
+    return Script(video, trace, bodies)
+
+
+def generated_videos(count: int = 20, viewers: int = 10) -> list[Video]:
+    """Heads that rest and then turn, as real ones roughly do."""
+    rng, t = np.random.default_rng(0), np.arange(_LONGEST_S * 30 + 1) / 30
+
+    def path(size_deg: float, keep: float) -> Floats:
+        angle, now = np.zeros_like(t), 0.0
+        for start in rng.exponential(2.5, _LONGEST_S).cumsum() - 3:
+            turn = rng.normal(0, size_deg) - (1 - keep) * now
+            angle += turn * (1 + np.tanh((t - start) / rng.uniform(0.2, 0.7))) / 2
+            now += turn
+        return angle
+
+    def trace(viewer: int) -> Trace:
+        return Trace(f"u{viewer}", t, path(35, 0.85), path(8, 0.4).clip(-80, 80))
+
+    return [
+        Video("generated", f"loadtest-{video}", [trace(viewer) for viewer in range(viewers)])
+        for video in range(count)
+    ]

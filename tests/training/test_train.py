@@ -1,0 +1,193 @@
+"""Training and export, through the commands."""
+
+import json
+import logging
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from model.errors import ForeviewError
+from model.runner import SHIPPED_MODEL, Runner
+from model.sphere import wrap
+from tests.heads import poses, second, write_heads
+from tests.model.test_files import damaged
+from tests.servers import Service, eventually
+from training.base_model import BaseModelFile
+from training.checkpoint import Checkpoint
+from training.config import read_config
+from training.export import check_parity
+from training.train import Trainer
+
+TINY = """
+steps = 30
+batch_size = 32
+validate_every = 10
+validation_samples = 64
+[network]
+width = 8
+head_width = 16
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A folder with traces and a tiny config, as the working directory."""
+    monkeypatch.chdir(tmp_path)
+    write_heads(tmp_path / "heads.parquet", videos=5, viewers=4, seconds=10)
+    (tmp_path / "tiny.toml").write_text(TINY)
+    return tmp_path
+
+
+def same_weights(a, b):
+    return all(torch.equal(a.weights[name], b.weights[name]) for name in a.weights)
+
+
+def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, monkeypatch):
+    train = ("train", "heads.parquet", "--config", "tiny.toml", "--device", "cpu", "--out")
+    command(*train, "whole")
+    command(*train, "other", "--seed", 1)
+    step = Trainer._step
+
+    def interrupted(self, shared, number):
+        if number == 15:
+            raise KeyboardInterrupt
+        return step(self, shared, number)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "_step", interrupted)
+        command(*train, "broken", fails=True)
+    assert Checkpoint.load(project / "broken").step == 10
+    assert "other seed" in command(*train, "broken", "--seed", 1, fails=True)
+    command(*train, "broken")
+
+    whole, broken, other = (Checkpoint.load(project / run) for run in ("whole", "broken", "other"))
+    assert same_weights(whole, broken) and not same_weights(whole, other)
+    losses = EventAccumulator("whole").Reload().Scalars("loss/validation")
+    assert [point.step for point in losses] == [10, 20, 30] and losses[2].value < losses[0].value
+
+    data, rng = (project / "whole/checkpoint.pt").read_bytes(), np.random.default_rng(0)
+    for _ in range(40):
+        (project / "damaged.pt").write_bytes(damaged(data, rng))
+        try:
+            assert same_weights(whole, Checkpoint.load(project / "damaged.pt"))
+        except ForeviewError as error:
+            assert "damaged" in str(error)
+
+
+def test_a_run_that_stops_improving_stops_early(project, command):
+    (project / "stuck.toml").write_text("learning_rate = 1e-30\npatience = 2\n" + TINY)
+    output = command("train", "heads.parquet", "--config", "stuck.toml")
+    assert Checkpoint.load(project / "runs/latest").step == 20 and "No step improved" in output
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("stepz = 1", "stepz: Unknown field"),
+        ("steps = 0", "steps"),
+        ("steps =", "not valid TOML"),
+        ('include = ["x"]', "leaves out"),
+    ],
+)
+def test_a_bad_config_names_its_fault(project, command, config, words):
+    (project / "bad.toml").write_text(config)
+    assert words in command("train", "heads.parquet", "--config", "bad.toml", fails=True)
+
+
+def test_two_processes_train_under_torchrun(project):
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+    ]
+    train = ["-m", "foreview", "train", "heads.parquet", "--config", "tiny.toml", "--device", "cpu"]
+    run = subprocess.run(
+        [*torchrun, "--nproc-per-node", "2", *train], capture_output=True, text=True, timeout=300
+    )
+    assert run.returncode == 0, run.stderr
+    assert run.stderr.count("step 30: validation loss") == 1
+    assert Checkpoint.load(project / "runs/latest").best_step == 30
+
+
+def test_the_shipped_model_reads_back_into_torch_and_a_changed_network_is_noticed():
+    base, runner = BaseModelFile.read(SHIPPED_MODEL), Runner(device="cpu")
+    network = base.preset.build()
+    network.load_state_dict(base.weights)
+    check_parity(network, runner)
+    network.head.mean.bias.data += 0.1
+    with pytest.raises(ForeviewError, match="differs from torch"):
+        check_parity(network, runner)
+
+
+def test_record_fine_tune_export_evaluate_and_serve(project, command, start, caplog):
+    """The path of docs/training.md, on viewers who never stop turning, as no real ones do."""
+    service = start(Service, "--record", "recorded", "--record-part", 1).ready()
+    for viewer in range(8):
+        for now in range(1, 13):
+            sent = second(now, yaw=45 * viewer + 40 * now, speed=40)
+            service.predict(viewer, sent, video="carousel", position=now)
+    assert service.stop(signal.SIGTERM) == 0
+
+    rows = [f"later,{t:.3f},{wrap(np.float64(40 * t + 7)):.2f},0" for t in np.arange(361) / 30]
+    (project / "log.csv").write_text("\n".join(["viewer,t,yaw,pitch", *rows]))
+    command("traces", "import", "log.csv", "--video", "other", "--out", "test.parquet")
+    with caplog.at_level(logging.INFO):
+        command("train", "recorded", "--from", "shipped", "--steps", 60, "--out", "runs/mine")
+    assert "validating on 1 held-out viewers" in caplog.text
+    command(
+        "export", "runs/mine", "--out", "mine.onnx", "--name", "mine", "--score", "test.parquet"
+    )
+    compared = ("--model", SHIPPED_MODEL, "--model", "mine.onnx", "--audience", 0)
+    assert "Difference" in command("evaluate", "test.parquet", *compared, "--json", "scores.json")
+    scores = json.loads((project / "scores.json").read_text())["test"]
+    shipped, mine = (scores[f"{name}.onnx, motion alone"] for name in ("realtime", "mine"))
+    assert mine["degrees"][1] < 0.7 * shipped["degrees"][1]
+
+    info = Runner(project / "mine.onnx", "cpu").info
+    assert info.scores["test"]["motion alone"]["degrees"] == mine["degrees"]
+    assert info.training["data"]["training"]["videos"] == ["recorded/carousel"]
+    assert "wu2017/conan1" in info.training["data"]["inherited"]["videos"]
+    service = start(Service).ready()
+    command("models", "deploy", "mine.onnx", "--data", service.data)
+    eventually(lambda: service.predict("a", poses(0))["model"].startswith("mine-"))
+
+
+def test_an_experiment_trains_the_paper_preset_and_it_serves(project, command, start):
+    (project / "plan.toml").write_text("""
+        base = "paper-small"
+        every = 2
+        [experiments.a]
+        title = "A trial"
+        per_video = true
+        runs.short = { include = ["*"], steps = 4, validation_samples = 16, network = { width = 4, cross_blocks = 2, fusion_blocks = 1 } }
+    """)  # noqa: E501
+    command("experiments", "heads.parquet", "--config", "plan.toml", "--out", "out")
+    page = (project / "out/results.md").read_text()
+    assert (
+        "| 4 (64) | heads | 10 |" in page and (project / "out/accuracy.png").stat().st_size > 5000
+    )
+
+    (model,) = project.glob("runs/experiments/*/model.onnx")
+    service = start(Service, "--model", model).ready()
+    reply = service.predict("a", second(0), kind="center", video="v", position=0)
+    assert service.metric("foreview_model_info", preset="paper") == 1
+    assert [sum(w["tiles"]) for w in reply["windows"]] == pytest.approx([1] * 5, abs=0.005)
+
+
+def test_the_full_paper_preset_has_the_published_sizes():
+    network = read_config("paper").network.build()
+    trajectory, *maps = map(torch.as_tensor, network.contract.probe_inputs(1))
+    with torch.no_grad():
+        assert network.maps.head(trajectory).shape == (1, 30, 144, 256)
+        assert network.maps.saliency(maps[0]).shape == (1, 60, 144, 256)
+        assert network.embed_trajectory(network.maps.head(trajectory)).shape == (1, 3 * 18 * 32, 72)
+        tiles = network(trajectory, *maps)[0][:, :, 0]
+    assert tiles.shape == (1, 30, 144) and torch.allclose(tiles.sum(-1), torch.ones(1))
