@@ -35,7 +35,7 @@ export function createPanel(foreview, videos, players) {
   return () => {
     const plan = foreview.at(leader.currentTime);
     byId("status").value = plan
-      ? `Foreview plans ${Math.round((100 * plan.bitrate) / allHigh)}% of the full bitrate`
+      ? `Foreview plans ${Math.round((100 * plan.bitrate) / allHigh)}% of the bits`
       : "No prediction: dash.js decides";
     byId("play").textContent = leader.paused ? "Play" : "Pause";
     byId("time").max = leader.duration || 0;

@@ -83,7 +83,7 @@ export interface Reply {
 }
 
 export interface Fault {
-  /** The service's cause, or `unreachable` if it or the token callback gave no usable answer. */
+  /** The service's cause, `unreachable` if it did not answer, or `no_token` if `token` failed. */
   cause: string;
   field: string | null;
   message: string;

@@ -5,6 +5,7 @@ const POST_EVERY_S = 0.2;
 const POSE_EVERY_S = 0.01;
 const HISTORY_S = 1;
 const TIMEOUT_S = 3;
+const TOKEN_TIMEOUT_S = 10;
 const SRD = "urn:mpeg:dash:srd:2014";
 
 const now = () => performance.now() / 1000;
@@ -37,10 +38,11 @@ export class Foreview {
   #position = 0; // media time at the newest pose
   #token = "";
   #renewAt = 0;
-  #busy = false; // awaiting a token or an HTTP reply
+  #fetching = false;
   #silentSince = Infinity; // since when the socket has owed a handshake or a reply
   #posting = new Backoff();
   #connecting = new Backoff();
+  #renewing = new Backoff();
   #closing = new AbortController();
   #media;
   #options;
@@ -96,22 +98,25 @@ export class Foreview {
 
   async #post() {
     this.#poses = this.#poses.filter(({ t }) => now() - t <= HISTORY_S);
-    if (!this.#poses.length || this.#busy || this.#posting.waiting) return;
-    this.#busy = true;
+    if (!this.#poses.length || this.#fetching || this.#posting.waiting) return;
+    if (this.#options.token) {
+      // Not awaited: the old token serves until the new one comes.
+      if (now() >= this.#renewAt && !this.#renewing.waiting) this.#renew(this.#options.token);
+      if (!this.#token) return;
+    }
     try {
-      if (this.#options.token && now() >= this.#renewAt) this.#use(await this.#options.token());
-      if (this.#closing.signal.aborted) return;
       this.#tendSocket();
       if (this.transport === "websocket") {
         this.#silentSince = Math.min(this.#silentSince, now());
         this.#socket?.send(this.#body());
       } else {
+        this.#fetching = true;
         await this.#fetch();
       }
     } catch (error) {
       this.#fail({ cause: "unreachable", field: null, message: String(error) });
     } finally {
-      this.#busy = false;
+      this.#fetching = false;
     }
   }
 
@@ -133,6 +138,19 @@ export class Foreview {
     const base = this.#options.url?.replace(/\/?$/, "/") ?? import.meta.url;
     const path = `v1/sessions/${encodeURIComponent(this.session)}/${route}`;
     return new URL(path, new URL(base, location.href)).href;
+  }
+
+  /** @param {() => string | Promise<string>} getToken */
+  async #renew(getToken) {
+    this.#renewAt = now() + TOKEN_TIMEOUT_S;
+    try {
+      this.#use(await getToken());
+      this.#renewing.succeed();
+    } catch (error) {
+      this.#renewAt = 0;
+      this.#renewing.fail(30);
+      this.#report({ cause: "no_token", field: null, message: `no usable token: ${error}` });
+    }
   }
 
   /** @param {string} token */
@@ -206,9 +224,14 @@ export class Foreview {
 
   /** @param {Api.Fault} fault */
   #fail(fault, waitS = 0) {
-    if (this.#closing.signal.aborted) return;
-    if (fault.cause === "unauthorized") this.#renewAt = 0;
+    if (fault.cause === "unauthorized") [this.#token, this.#renewAt] = ["", 0];
     this.#posting.fail(5, waitS);
+    this.#report(fault);
+  }
+
+  /** @param {Api.Fault} fault */
+  #report(fault) {
+    if (this.#closing.signal.aborted) return;
     const { onerror = ({ message }) => console.warn(`Foreview: ${message}`) } = this.#options;
     queueMicrotask(() => onerror(fault));
   }

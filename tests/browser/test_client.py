@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from service.tokens import mint
+from model.tokens import mint
 
 # A viewer who faces 90° to the right, at 41.2 s of a paused video.
 VIEWER = """async (request) => {
@@ -118,6 +118,20 @@ def test_tokens_are_renewed_and_never_in_a_url(page, guarded, transport):
     assert not any("expired" in fault["message"] for fault in page.evaluate("faults"))
     assert ("accepted" in accepted) == (transport == "websocket")
     assert not any(token in url for token in tokens for url in urls)
+
+
+def test_the_old_token_serves_while_the_backend_gives_no_new_one(page, guarded):
+    # With this clock the token seems about to expire, so a renewal is soon due.
+    page.add_init_script(
+        f"""const tokens = ["{mint(guarded.secret, "a", None, 600)}"];
+        const ahead = (JSON.parse(atob(tokens[0].split(".")[1])).exp - 1) * 1000;
+        Date.now = () => ahead;
+        window.getToken = async () => tokens.pop() ?? Promise.reject("backend down");"""
+    )
+    watch(page, guarded)
+    fault = value(page, "faults.find((fault) => fault.cause === 'no_token')")
+    assert fault["message"] == "no usable token: backend down"
+    page.wait_for_function(f"foreview.reply?.seq > {fault['at']}")
 
 
 MPD = """<MPD xmlns="urn:mpeg:dash:schema:mpd:2011"><Period>

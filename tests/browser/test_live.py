@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from service.tokens import mint
+from model.tokens import mint
 
 
 def test_a_lone_newcomer_sees_predictions_and_a_simulated_audience(page, memory_service):
@@ -30,7 +30,7 @@ def test_a_lone_newcomer_sees_predictions_and_a_simulated_audience(page, memory_
     expect(page.locator("#viewers")).to_have_text(re.compile(r"^\d+ viewers, simulated"))
     expect(page.locator("#used")).to_contain_text("audience")
     page.uncheck("#simulate")
-    expect(page.locator("#viewers")).to_contain_text("under 3 viewers, at")
+    expect(page.locator("#viewers")).to_have_text("under 3 viewers")
     assert all(url.startswith(memory_service.url) for url in urls)
 
 
@@ -46,7 +46,7 @@ def test_it_asks_for_a_token_and_shows_the_services_words_as_text(page, guarded)
     page.fill("#token", mint(guarded.secret, "me", "foreview-demo", 600))
     page.press("#token", "Enter")
     expect(page.locator("#unlock")).to_be_hidden()
-    expect(page.locator("#viewers")).to_contain_text("under 3 viewers, at")
+    expect(page.locator("#viewers")).to_have_text("under 3 viewers")
 
     error = {"error": {"cause": "invalid", "field": None, "message": "<b>bold</b>"}}
     page.route("**/predict", lambda route: route.fulfill(status=422, json=error))

@@ -21,8 +21,8 @@ export async function showAudience(video, position, token) {
 
   const { viewers = 0, tiles = null } = answer ?? {};
   const second = Math.floor(position);
-  const kind = video === SIMULATED_VIDEO ? "viewers, simulated" : "viewers";
-  caption.textContent = answer ? `${viewers || "under 3"} ${kind}, at ${second} s` : "";
+  const kind = video === SIMULATED_VIDEO ? "viewers, simulated ones included" : "viewers";
+  caption.textContent = answer ? `${viewers || "under 3"} ${kind}` : "";
   const peak = Math.max(...(tiles ?? []));
   drawMap(canvas, {
     tiles: tiles?.map((part) => part / peak),
