@@ -33,7 +33,7 @@ def write_scripts(
     if not paths:
         raise ForeviewError(f"no trace lasts {_SHORTEST_S} seconds or more")
     chosen = np.random.default_rng(0).permutation(len(paths))[: min(players, _PATHS)]
-    return [_script(*paths[index], fields, poses_hz) for index in chosen.tolist()]
+    return [_script(paths[i][0], paths[i][1], fields, poses_hz) for i in chosen]
 
 
 def first_post(player: int, scripts: Sequence[Script]) -> int:

@@ -55,6 +55,7 @@ class Tiling:
     pitch_edges: Floats
     from_cells: Floats | None  # None where the cells are the tiles
     from_prior: Floats
+    count: int  # of tiles
 
     @property
     def nbytes(self) -> int:
@@ -103,7 +104,12 @@ def _tiling(
 
     yaw, pitch = (across * 360 - 180).astype(np.float32), (90 - down * 180).astype(np.float32)
     return Tiling(
-        key, yaw, pitch, None if from_cells is None else matrix(from_cells), matrix(from_prior)
+        key,
+        yaw,
+        pitch,
+        None if from_cells is None else matrix(from_cells),
+        matrix(from_prior),
+        from_prior.shape[-1],
     )
 
 

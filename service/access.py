@@ -1,6 +1,7 @@
 """Who may do what: pages by origin, players by token, operators by key."""
 
 import hmac
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
@@ -20,11 +21,20 @@ class Access:
         # A signature is checked once; each post then costs a look-up.
         self._verify = lru_cache(_REMEMBERED_TOKENS)(partial(tokens.verify, settings.secret or ""))
 
-    def allows(self, origin: bytes) -> bool:
-        """Whether pages from elsewhere, with this origin, may predict and stream."""
-        return origin in self._origins or b"*" in self._origins
+    def cors_headers(self, request: Mapping[bytes, bytes]) -> list[tuple[bytes, bytes]] | None:
+        """What a reply to these headers needs; None for a page that may use nothing."""
+        origin = request.get(b"origin")
+        if origin is None or self._is_own_page(origin, request.get(b"host", b"")):
+            return []
+        if origin not in self._origins and b"*" not in self._origins:
+            return None
+        return [
+            (b"access-control-allow-origin", origin),
+            (b"access-control-expose-headers", b"retry-after"),
+            (b"vary", b"origin"),
+        ]
 
-    def is_own_page(self, origin: bytes, host: bytes) -> bool:
+    def _is_own_page(self, origin: bytes, host: bytes) -> bool:
         if origin.partition(b"://")[2] != host:
             return False
         # Any site can point a name of its own at 127.0.0.1, and so appear to be us.

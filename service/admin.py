@@ -11,10 +11,10 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from model.cubes import Cube
 from service import catalogue, limits
+from service.bodies import read_body
 from service.catalogue import Holdings, VideoFacts
 from service.engine import Engine
 from service.errors import Cause, Refusal
-from service.gateway import read_body
 from service.ingest.npy import cube_from_npy
 from service.model_folder import ModelFolder
 from service.schema import VideoId
@@ -82,7 +82,7 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
         fps: Annotated[float | None, Query(description="Maps a second, for a .npy.")] = None,
     ) -> VideoFacts:
         """Adds or replaces a cube, from a `.npy` of [maps, rows, columns] or a `.cube` file."""
-        upload = await _upload(request)
+        upload = await read_body(request, limits.UPLOAD_BYTES)
 
         def store() -> VideoFacts:
             engine.cubes.write(_cube(video, upload, fps))
@@ -115,17 +115,16 @@ def _add_model_routes(router: APIRouter, engine: Engine) -> None:
     @router.put("/model", openapi_extra=_UPLOAD)
     async def deploy_model(request: Request) -> Deployed:
         """Checks a model file, and makes it the one that every replica serves."""
-        return Deployed(model=await asyncio.to_thread(folder().deploy, await _upload(request)))
+        return Deployed(
+            model=await asyncio.to_thread(
+                folder().deploy, await read_body(request, limits.UPLOAD_BYTES)
+            )
+        )
 
     @router.post("/model/rollback")
     def roll_back_model() -> Deployed:
         """Goes back to the model before the last deployment."""
         return Deployed(model=folder().roll_back())
-
-
-async def _upload(request: Request) -> bytes:
-    declared = request.headers.get("content-length", "").encode()
-    return await read_body(request.receive, declared, limits.UPLOAD_BYTES)
 
 
 def _cube(video: str, upload: bytes, fps: float | None) -> Cube:

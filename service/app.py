@@ -1,11 +1,10 @@
-"""The FastAPI application: probes, metrics, OpenAPI, and every route but the hot ones."""
+"""The FastAPI application: probes, metrics, OpenAPI, and all the routes."""
 
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Path, Query, Request, Response, Security
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
@@ -13,14 +12,15 @@ from starlette.exceptions import HTTPException
 
 from model import audience
 from model.errors import ForeviewError
-from service import limits, metrics
+from service import metrics
 from service.admin import admin_routes
 from service.audience.archive import StorageError
 from service.engine import Engine
 from service.errors import Cause, Refusal
 from service.gateway import Gateway
 from service.pages import page_routes
-from service.schema import ErrorReply, Position, Post, Reply, VideoId
+from service.predict_route import Token, predict_route, refusal_response
+from service.schema import ErrorReply, Position, VideoId
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {
@@ -29,10 +29,6 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     }
     for status in sorted({cause.status for cause in Cause} - {500})
 }
-_Token = Annotated[
-    HTTPAuthorizationCredentials | None,
-    Security(HTTPBearer(scheme_name="token", bearerFormat="JWT", auto_error=False)),
-]
 
 
 class Health(BaseModel):
@@ -57,38 +53,27 @@ def create_app(engine: Engine) -> Gateway:
         responses=_REFUSALS,
         telemetry={"auto_configure": False},
     )
+    app.include_router(predict_route(engine))
     app.include_router(_player_routes(engine))
     app.include_router(_probe_routes(engine))
     app.include_router(admin_routes(engine))
     app.include_router(page_routes())
     for kind in (ForeviewError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)
-    return Gateway(engine, app)
+    return Gateway(engine.access, app)
 
 
 def _player_routes(engine: Engine) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["players"])
 
-    @router.post("/sessions/{id}/predict", response_model=Reply)
-    async def predict(
-        id: Annotated[str, Path(max_length=limits.SESSION_ID_LENGTH, examples=["viewer-1"])],
-        post: Post,
-        token: _Token,
-    ) -> None:
-        """Adds poses to a session, and says where its viewer will look.
-
-        The same request and reply travel as text messages over `WS /v1/sessions/{id}/stream`.
-        """
-        raise AssertionError("the gateway answers this route; it is here for the OpenAPI document")
-
     @router.get("/audience")
     async def audience_map(
-        video: Annotated[VideoId, Query()], position: Annotated[Position, Query()], token: _Token
+        video: Annotated[VideoId, Query()], position: Annotated[Position, Query()], token: Token
     ) -> Audience:
         """Where a video's viewers looked in the second that holds `position`."""
         if grant := engine.access.grant(token.credentials.encode() if token else None):
             grant.check(grant.session, video)
-        saliency = engine.videos.get(video) or await engine.videos.load(video)
+        saliency = await engine.videos.find(video)
         (sums,) = audience.as_array([saliency.audience.get(int(position), audience.EMPTY_MAP)])
         if (viewers := int(audience.viewers(sums))) < audience.MIN_VIEWERS:
             return Audience(viewers=0, tiles=None)
@@ -126,11 +111,9 @@ def _probe_routes(engine: Engine) -> APIRouter:
 
 
 async def _error_response(request: Request, error: Exception) -> Response:
-    refusal = _as_refusal(error)
-    metrics.ERRORS[refusal.cause].inc()
-    headers = error.headers if isinstance(error, HTTPException) else None
-    response = Response(refusal.body(), refusal.cause.status, headers, "application/json")
-    response.raw_headers += refusal.headers()
+    response = refusal_response(_as_refusal(error))
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
     return response
 
 

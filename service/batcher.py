@@ -72,7 +72,7 @@ class Batcher:
         """So that a post which trips a fault of ours fails alone."""
         for job in jobs:
             try:
-                if not job.reply.done():
+                if job.client:
                     await self._answer([job])
             except Exception:
                 job.refuse(Refusal(Cause.internal, "the service failed on this post"))

@@ -7,16 +7,17 @@ from contextlib import asynccontextmanager
 from time import perf_counter
 
 from model.cubes import CubeFolder
-from model.predictor import Query
+from model.predictor import DEFAULT_WINDOWS_W2, Query
 from model.saliency import Saliency
-from model.tiling import tiling_key
+from model.tiling import Tiling, TilingKey, tiling_key
 from service import chores, limits, metrics
 from service.access import Access
 from service.audience.archive import Archive
 from service.audience.learner import LEARN_EVERY_S, Learner
 from service.batcher import Batcher
+from service.bodies import check_size
 from service.errors import Cause, Refusal
-from service.job import Job
+from service.job import Client, Job
 from service.models import Models
 from service.pipeline import Observer, Pipeline
 from service.schema import Post, parse_post, per_tile
@@ -25,7 +26,6 @@ from service.settings import Settings
 from service.store.memory import MemoryStore
 from service.store.redis import RedisStore
 from service.tilings import Tilings
-from service.tokens import Grant
 from service.videos import Videos
 
 _NO_SALIENCY = Saliency()
@@ -55,34 +55,61 @@ class Engine:
             observers.append(self._recorder)
         pipeline = Pipeline(self._store, self.models, observers)
         self._batcher = Batcher(pipeline.answer, lambda: self.models.current.max_batch)
+        self._waiting: set[asyncio.Task[None]] = set()
         self._cpu_s = 0.0
 
-    async def answer(self, session: str, body: bytes | str, grant: Grant | None) -> bytes:
-        """The reply to a post, whichever way it came. Raises `Refusal`."""
-        self._batcher.check_room()
-        if not 0 < len(session) <= limits.SESSION_ID_LENGTH:
-            message = f"a session id has 1 to {limits.SESSION_ID_LENGTH} characters"
-            raise Refusal(Cause.invalid, message, "id")
-        post = parse_post(body)
-        if grant:
-            grant.check(session, post.video)
+    def submit(self, session: str, body: bytes, token: bytes | None, client: Client) -> None:
+        """The one way in for a post, whichever way it came. The client is told the outcome."""
+        try:
+            grant = self.access.grant(token)
+            self._batcher.check_room()
+            check_size(len(body), limits.BODY_BYTES)
+            if not 0 < len(session) <= limits.SESSION_ID_LENGTH or "/" in session:
+                message = f"a session id has 1 to {limits.SESSION_ID_LENGTH} characters, and no /"
+                raise Refusal(Cause.invalid, message, "id")
+            post = parse_post(body)
+            if grant:
+                grant.check(session, post.video)
+        except Refusal as refusal:
+            return client.refuse(refusal)
 
-        # Whatever must be built or read keeps this post waiting, and no other.
-        key = tiling_key(post.kind, post.layout, post.fov)
-        tiling = self._tilings.get(key) or await self._tilings.build(key)
-        plan_tiling = None
+        layout = post.layout
+        keys = [tiling_key(post.kind, layout, post.fov)]
         if post.ladder:
-            key = tiling_key("share", post.layout, post.fov)
-            plan_tiling = self._tilings.get(key) or await self._tilings.build(key)
-        video = _NO_SALIENCY
-        if post.video:
-            video = self.videos.get(post.video) or await self.videos.load(post.video)
-        own_looks = self._learner.own_looks.of(session, post.video or "")
-        query = Query(tiling, post.position, post.rate, post.windows, video, own_looks, plan_tiling)
+            keys.append(tiling_key("share", layout, post.fov))
+        tilings = [tiling for key in keys if (tiling := self._tilings.get(key))]
+        video = self.videos.get(post.video) if post.video else _NO_SALIENCY
+        if video and len(tilings) == len(keys):
+            return self._queue(session, post, tilings, video, client)
+        task = asyncio.create_task(self._queue_when_ready(session, post, keys, client))
+        self._waiting.add(task)
+        return task.add_done_callback(self._waiting.discard)
 
-        reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
-        self._batcher.put(Job(session, post, query, _cost(post), perf_counter(), reply))
-        return await reply
+    async def _queue_when_ready(
+        self, session: str, post: Post, keys: list[TilingKey], client: Client
+    ) -> None:
+        """Whatever must be built or read keeps this post waiting, and no other."""
+        try:
+            tilings = [self._tilings.get(key) or await self._tilings.build(key) for key in keys]
+            video = await self.videos.find(post.video) if post.video else _NO_SALIENCY
+        except Refusal as refusal:
+            return client.refuse(refusal)
+        except Exception as error:
+            chores.report("load", error)
+            return client.refuse(Refusal(Cause.internal, "the service failed on this post"))
+        return self._queue(session, post, tilings, video, client)
+
+    def _queue(
+        self, session: str, post: Post, tilings: list[Tiling], video: Saliency, client: Client
+    ) -> None:
+        own_looks = self._learner.own_looks.of(session, post.video or "")
+        plan_tiling = tilings[-1] if post.ladder else None
+        query = Query(
+            tilings[0], post.position, post.rate, post.windows, video, own_looks, plan_tiling
+        )
+        self._batcher.put(
+            Job(session, post, query, _cost(post, tilings[0]), perf_counter(), client)
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -122,7 +149,7 @@ class Engine:
         metrics.CPU_SECONDS.inc(self._cpu_s - before)
 
 
-def _cost(post: Post) -> int:
-    values = post.values * (len(per_tile(post.ladder)[0]) if post.ladder else 1)
-    cost = 1 + values // _USUAL_VALUES + len(post.poses) // _USUAL_POSES
-    return cost + len(post.windows) // _USUAL_WINDOWS if post.windows else cost
+def _cost(post: Post, tiling: Tiling) -> int:
+    windows = len(post.windows or DEFAULT_WINDOWS_W2)
+    values = windows * tiling.count * (max(map(len, per_tile(post.ladder))) if post.ladder else 1)
+    return 1 + values // _USUAL_VALUES + len(post.poses) // _USUAL_POSES + windows // _USUAL_WINDOWS

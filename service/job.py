@@ -1,11 +1,19 @@
 """One post on its way through the service."""
 
-from asyncio import Future
 from dataclasses import dataclass
+from typing import Protocol
 
 from model.predictor import Query
 from service.errors import Refusal
 from service.schema import Post
+
+
+class Client(Protocol):
+    """Whoever waits for a post's outcome. Exactly one of these is called, and neither may raise."""
+
+    def answer(self, reply: bytes) -> None: ...
+
+    def refuse(self, refusal: Refusal) -> None: ...
 
 
 @dataclass(slots=True)
@@ -15,13 +23,14 @@ class Job:
     query: Query
     cost: int  # in ordinary posts
     queued_at: float
-    reply: Future[bytes]
+    client: Client | None  # None once it has been told
 
     def finish(self, reply: bytes) -> None:
-        # A client that has gone has cancelled its future.
-        if not self.reply.done():
-            self.reply.set_result(reply)
+        client, self.client = self.client, None
+        if client:
+            client.answer(reply)
 
     def refuse(self, refusal: Refusal) -> None:
-        if not self.reply.done():
-            self.reply.set_exception(refusal)
+        client, self.client = self.client, None
+        if client:
+            client.refuse(refusal)

@@ -99,5 +99,5 @@ class Pipeline:
         future_F = predictor.contract.future_instants_s
         batch = Answered(jobs, new, trajectory_BH3, history_s, outputs[1], future_F)
         for observer in self._observers:
-            # After the replies, which are already queued on the loop.
+            # In the next turn of the loop, once the replies have left.
             asyncio.get_running_loop().call_soon(observer.observe, batch)

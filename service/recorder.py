@@ -20,6 +20,8 @@ from service.schema import Post
 log = logging.getLogger("foreview.record")
 
 SET_NAME = "recorded"
+# The live page's videos: a mouse and simulated viewers, not heads.
+_DEMO = "foreview-demo"
 _WRITE_EVERY_S = 30.0
 _IDLE_S = 5.0
 # Media time that strays this far from the player's clock has been sought, paused or stalled.
@@ -104,7 +106,8 @@ class Recorder:
             # Some of this post's poses may be from before the break, so only its newest is sure.
             take, poses_N = None, poses_N[-1:]
         if take is None:
-            if not post.learn or post.rate != 1 or len(self._open) >= _MAX_SESSIONS:
+            watching = post.learn and post.rate == 1 and not (post.video or "").startswith(_DEMO)
+            if not watching or len(self._open) >= _MAX_SESSIONS:
                 return
             first = poses_N["t"][0]
             offset_s = post.position - now if post.video else -first

@@ -1,5 +1,6 @@
 """The predict request and its reply. The OpenAPI document is made from these."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
@@ -19,6 +20,7 @@ from service.errors import Cause, Refusal
 from service.srd import Srd, rectangles
 
 _STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+_SHAPES_THE_REPLY = frozenset({"windows", "grid", "srd", "cube", "ladder", "budget"})
 
 Seconds = Annotated[float, Field(ge=-limits.TIME_S, le=limits.TIME_S)]
 Position = Annotated[float, Field(ge=0, le=limits.TIME_S)]
@@ -96,32 +98,31 @@ class Post(BaseModel):
     def layout(self) -> Layout:
         return rectangles(self.srd) if self.srd else "cube" if self.cube else self.grid
 
-    @property
-    def values(self) -> int:
-        """How many tile values the reply holds."""
-        return len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.video or self.windows) and "position" not in self.model_fields_set:
+        given = self.__pydantic_fields_set__
+        if "position" not in given and (self.video or self.windows):
             raise Refusal(Cause.invalid, "required with `video` or `windows`", "position")
+        if not given.isdisjoint(_SHAPES_THE_REPLY):
+            self._check_reply()
+        return self
+
+    def _check_reply(self) -> None:
         for index, (start, end) in enumerate(self.windows or ()):
             if end < start:
                 raise Refusal(Cause.invalid, "ends before it starts", f"windows[{index}]")
-        if (self.srd or self.cube) and (
-            "grid" in self.model_fields_set or (self.srd and self.cube)
-        ):
+        if bool(self.srd) + self.cube + ("grid" in self.model_fields_set) > 1:
             raise Refusal(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
-        if self.ladder or self.budget is not None:
-            self._check_plan()
-        if self.values > limits.REPLY_VALUES:
+        values = len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
+        if values > limits.REPLY_VALUES:
             raise Refusal(
                 Cause.invalid,
-                f"these tiles and windows make {self.values:,} values, "
+                f"these tiles and windows make {values:,} values, "
                 f"over the limit of {limits.REPLY_VALUES:,} a reply",
                 "grid",
             )
-        return self
+        if self.ladder or self.budget is not None:
+            self._check_plan()
 
     def _check_plan(self) -> None:
         if self.ladder is None or self.budget is None:
@@ -180,16 +181,19 @@ class _Numbered(BaseModel, strict=True):
     seq: Seq | None = None
 
 
-def parse_post(body: bytes | str) -> Post:
+_validate: Callable[[bytes], Post] = Post.__pydantic_validator__.validate_json
+
+
+def parse_post(body: bytes) -> Post:
     try:
-        return Post.model_validate_json(body)
+        return _validate(body)
     except ValidationError as error:
         field, message = first_fault(error)
         cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
         raise Refusal(cause, message, field or None) from None
 
 
-def read_seq(body: bytes | str) -> float | None:
+def read_seq(body: bytes) -> float | None:
     """The `seq` of a request that is refused, if it has a good one."""
     with suppress(ValidationError):
         return _Numbered.model_validate_json(body).seq

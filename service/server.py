@@ -4,16 +4,21 @@ import gc
 import logging
 import socket
 import sys
+from functools import partial
 from types import FrameType
+from typing import Any, cast
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from model.allocator import reuse_freed_memory
 from service import limits
 from service.app import create_app
 from service.engine import Engine
+from service.express import ExpressHttp
 from service.logs import set_up_logging
 from service.settings import Settings
+from service.stream import Stream
 
 log = logging.getLogger("foreview.server")
 
@@ -43,9 +48,12 @@ def run_worker(settings: Settings, listener: socket.socket) -> None:
     threadpool_limits(1)
     # Background threads hand the interpreter back within a millisecond.
     sys.setswitchinterval(0.001)
+    reuse_freed_memory(24)
     engine = Engine(settings)
     config = uvicorn.Config(
         create_app(engine),
+        http=cast(Any, partial(ExpressHttp, engine)),
+        ws=cast(Any, partial(Stream, engine)),
         lifespan="on",
         log_config=None,
         access_log=False,

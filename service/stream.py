@@ -1,99 +1,157 @@
-"""One WebSocket: the same posts and replies as over HTTP, as text messages."""
+"""One WebSocket: the same posts and replies as over HTTP, as text messages.
 
-import asyncio
+uvicorn does the handshake, pings and closing. Messages go straight to the engine, one at a time.
+"""
+
 import time
-from contextlib import suppress
+from asyncio import BaseTransport, TimerHandle
+from collections import deque
 from time import perf_counter
+from typing import Any
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError
-from starlette.types import Receive, Send
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.protocol import State
 
-from service import limits, metrics
+from service import metrics
+from service.access import bearer
 from service.engine import Engine
-from service.errors import Cause, Refusal
+from service.errors import Refusal
 from service.schema import read_seq
 
 # A socket without a good token is closed after this long.
 TOKEN_WAIT_S = 10.0
 _POLICY_VIOLATION = 1008
+# A socket gets this much parsed in a turn of the loop, so a flood waits in its own buffer.
+_TURN_BYTES = 2048
 
 
 class _Renewal(BaseModel, extra="forbid", strict=True):
     token: str = Field(max_length=4096)
 
 
-class Stream:
-    def __init__(
-        self, engine: Engine, session: str, token: bytes | None, receive: Receive, send: Send
-    ) -> None:
-        self._engine, self._session, self._token = engine, session, token
-        self._receive, self._send = receive, send
-        # The newest reply that has not been sent. A slow reader's older ones are dropped.
-        self._newest = b""
-        self._ready = asyncio.Event()
+def stream_session(path: str) -> str | None:
+    """The session that a path streams, if it is a stream's."""
+    middle = path.removeprefix("/v1/sessions/").removesuffix("/stream")
+    return middle if f"/v1/sessions/{middle}/stream" == path else None
 
-    async def run(self) -> None:
-        await self._receive()
-        await self._send({"type": "websocket.accept"})
+
+class Stream(WebSocketsSansIOProtocol):
+    def __init__(self, engine: Engine, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._engine = engine
+        self._session, self._token = "", bearer(None)
+        self._unread = memoryview(b"")
+        # The first is with the engine while `_busy`.
+        self._messages: deque[tuple[bytes, float]] = deque()
+        self._busy = self._held_back = self._stopping = False
+        # The newest reply that a slow reader has no room for. Older ones are dropped.
+        self._unsent: bytes | None = None
+        self._token_check: TimerHandle | None = None
+
+    def connection_made(self, transport: BaseTransport) -> None:
+        super().connection_made(transport)
+        self.transport.set_write_buffer_limits(0)
         metrics.STREAMS.inc()
-        tasks = [asyncio.create_task(self._write())]
+
+    def start_keepalive(self) -> None:
+        """The handshake has been accepted."""
+        super().start_keepalive()
+        self._session = stream_session(self.scope["path"]) or ""
+        self._token = bearer(dict(self.scope["headers"]).get(b"authorization"))
         if self._engine.access.needs_token:
-            tasks.append(asyncio.create_task(self._close_without_token()))
-        try:
-            await self._read()
-        finally:
-            metrics.STREAMS.dec()
-            for task in tasks:
-                task.cancel()
-            # A write to a client that has gone fails, and that is no news.
-            await asyncio.gather(*tasks, return_exceptions=True)
+            self._token_check = self.loop.call_later(TOKEN_WAIT_S, self._check_token)
 
-    async def _read(self) -> None:
-        """One post at a time, so a flood waits in its own socket."""
-        engine = self._engine
-        while (message := await self._receive())["type"] == "websocket.receive":
-            arrived, body = perf_counter(), message.get("text") or message.get("bytes") or ""
-            try:
-                if len(body) > limits.BODY_BYTES:
-                    body = ""
-                    text = f"the message is over the limit of {limits.BODY_BYTES:,} bytes"
-                    raise Refusal(Cause.too_large, text)
-                reply = await engine.answer(self._session, body, engine.access.grant(self._token))
-                metrics.STREAM_SECONDS.observe(perf_counter() - arrived)
-            except Refusal as refusal:
-                reply = self._renew_or_refuse(body, refusal)
-                await asyncio.sleep(0)  # lets the last reply out, and other sockets in
-            self._newest = reply
-            self._ready.set()
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        metrics.STREAMS.dec()
+        if self._token_check:
+            self._token_check.cancel()
 
-    def _renew_or_refuse(self, body: str | bytes, refusal: Refusal) -> bytes:
+    def data_received(self, data: bytes) -> None:
+        if not self._busy and len(data) <= _TURN_BYTES:
+            super().data_received(data)
+        else:
+            self._unread, self._held_back = memoryview(data), True
+            self.transport.pause_reading()
+        self._advance()
+
+    def send_receive_event_to_app(self) -> None:
+        frames, self.frames = self.frames, []
+        if self.handshake_complete and not self.close_sent:
+            self._messages.append((b"".join(frames), perf_counter()))
+
+    def answer(self, reply: bytes) -> None:
+        metrics.STREAM_SECONDS.observe(perf_counter() - self._messages[0][1])
+        self._finish(reply)
+
+    def refuse(self, refusal: Refusal) -> None:
         """A message that is no good as a post may be a token."""
+        message = self._messages[0][0]
         try:
-            token = _Renewal.model_validate_json(body).token.encode()
-            if grant := self._engine.access.grant(token):
-                grant.check(self._session, None)
+            token = _Renewal.model_validate_json(message).token.encode()
+            expires = self._expiry(token)
             self._token = token
-            return orjson.dumps({"token": "accepted", "expires": grant and grant.expires})
+            return self._finish(orjson.dumps({"token": "accepted", "expires": expires}))
         except ValidationError:
             pass
         except Refusal as bad_token:
             refusal = bad_token
         metrics.ERRORS[refusal.cause].inc()
-        return refusal.body(read_seq(body))
+        return self._finish(refusal.body(read_seq(message)))
 
-    async def _write(self) -> None:
-        while True:
-            await self._ready.wait()
-            self._ready.clear()
-            await self._send({"type": "websocket.send", "text": self._newest.decode()})
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._unsent:
+            self._write(self._unsent)
 
-    async def _close_without_token(self) -> None:
-        with suppress(Refusal):
-            await asyncio.sleep(TOKEN_WAIT_S)
-            while grant := self._engine.access.grant(self._token):
-                grant.check(self._session, None)
-                await asyncio.sleep(grant.expires - time.time() + TOKEN_WAIT_S)
-        await self._send(
-            {"type": "websocket.close", "code": _POLICY_VIOLATION, "reason": "no valid token"}
-        )
+    def shutdown(self) -> None:
+        """A post that has been accepted is answered first."""
+        self._stopping = True
+        if not self._busy:
+            super().shutdown()
+
+    def _advance(self) -> None:
+        if self._busy:
+            return
+        closing = self.transport.is_closing()
+        if self._stopping and not closing:
+            super().shutdown()
+        elif self._messages:
+            self._busy = True
+            self._engine.submit(self._session, self._messages[0][0], self._token, self)
+        elif self._unread and not closing:
+            turn, self._unread = self._unread[:_TURN_BYTES], self._unread[_TURN_BYTES:]
+            super().data_received(bytes(turn))
+            self.loop.call_soon(self._advance)
+        elif self._held_back and not closing:
+            self._held_back = False
+            self.transport.resume_reading()
+
+    def _finish(self, reply: bytes) -> None:
+        self._messages.popleft()
+        self._busy = False
+        self._write(reply)
+        if self._messages or self._held_back or self._stopping:
+            self.loop.call_soon(self._advance)
+
+    def _write(self, reply: bytes) -> None:
+        self._unsent = None if self.writable.is_set() else reply
+        if not self._unsent and self.conn.state is State.OPEN and not self.transport.is_closing():
+            self.conn.send_text(reply)
+            self.transport.write(b"".join(self.conn.data_to_send()))
+
+    def _expiry(self, token: bytes | None) -> float | None:
+        """Raises `Refusal` unless the token is good for this session, or none is needed."""
+        if grant := self._engine.access.grant(token):
+            grant.check(self._session, None)
+        return grant.expires if grant else None
+
+    def _check_token(self) -> None:
+        try:
+            wait_s = (self._expiry(self._token) or 0) - time.time() + TOKEN_WAIT_S
+            self._token_check = self.loop.call_later(wait_s, self._check_token)
+        except Refusal:
+            self.conn.fail(_POLICY_VIOLATION, "no valid token")
+            self.handle_parser_exception()

@@ -77,7 +77,10 @@ class Videos:
             self._start_loading(video)
         return entry.saliency
 
-    async def load(self, video: str) -> Saliency:
+    async def find(self, video: str) -> Saliency:
+        """From the cache, or else from the data folder."""
+        if cached := self.get(video):
+            return cached
         if task := self._start_loading(video):
             await asyncio.wait([task], timeout=_LOAD_WAIT_S)
         return task.result() if task and task.done() else Saliency()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed, nn
 
+from model.allocator import reuse_freed_memory
 from model.errors import ForeviewError
 
 
@@ -39,6 +40,7 @@ def this_process(wanted: str) -> Iterator[Process]:
         raise ForeviewError("CUDA is not available: it needs an NVIDIA GPU and torch's CUDA build")
     # The tails of the likelihood are full of denormal numbers, which are slow.
     torch.set_flush_denormal(True)
+    reuse_freed_memory(1024)
     device = torch.device("cpu")
     if wanted != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))

@@ -15,9 +15,29 @@ log = logging.getLogger("foreview.store")
 T = TypeVar("T")
 
 FAILURES = (RedisError, RedisClusterException, OSError)
-_PROBE_EVERY_S = 0.25
+_PROBE_EVERY_S, _PROBE_DEADLINE_S = 0.25, 3.0
 # Turns of the event loop from a socket having an answer to the call returning it.
 _GRACE_TURNS = 5
+
+
+class _Deadline:
+    """Ends a timeout a few turns after its time: if this process stalled, the answer is waiting."""
+
+    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        self._timeout, self._loop = timeout, asyncio.get_running_loop()
+        self._next: asyncio.Handle = self._loop.call_later(seconds, self._pass, _GRACE_TURNS)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._next.cancel()
+
+    def _pass(self, turns: int) -> None:
+        if turns:
+            self._next = self._loop.call_soon(self._pass, turns - 1)
+        else:
+            self._timeout.reschedule(0)
 
 
 class Breaker:
@@ -29,7 +49,7 @@ class Breaker:
     async def start(self) -> None:
         metrics.REDIS_UP.set(1)
         with suppress(Unavailable):
-            await self.call(self._probe, deadline_s=2)
+            await self.call(self._probe, _PROBE_DEADLINE_S)
 
     async def stop(self) -> None:
         if self._recovery:
@@ -38,28 +58,23 @@ class Breaker:
     async def call(self, request: Callable[[], Coroutine[Any, Any, T]], deadline_s: float) -> T:
         if self._recovery:
             raise Unavailable
-        task = asyncio.create_task(request())
         try:
-            await asyncio.wait([task], timeout=deadline_s)
-            # If it was this process that stalled, the answer is already waiting.
-            for _ in range(_GRACE_TURNS):
-                if task.done():
-                    return task.result()
-                await asyncio.sleep(0)
-            raise TimeoutError(f"no answer in {deadline_s * 1000:.0f} ms")
+            async with asyncio.timeout(None) as timeout:
+                with _Deadline(timeout, deadline_s):
+                    return await request()
         except FAILURES as error:
             if not self._recovery:
-                log.error("Redis is unavailable, so answers are degraded: %r", error)
+                cause = str(error) or f"no answer in {deadline_s * 1000:.0f} ms"
+                log.error("Redis is unavailable, so answers are degraded: %s", cause)
                 metrics.REDIS_UP.set(0)
                 self._recovery = asyncio.create_task(self._recover())
             raise Unavailable from None
-        finally:
-            task.cancel()
 
     async def _recover(self) -> None:
         while True:
             try:
-                await self._probe()
+                async with asyncio.timeout(_PROBE_DEADLINE_S):
+                    await self._probe()
                 break
             except FAILURES:
                 await asyncio.sleep(_PROBE_EVERY_S)

@@ -15,6 +15,8 @@ _FORMS = (
     "redis://HOST:PORT/DB, unix://PATH, redis+sentinel://HOST:PORT,HOST:PORT/MASTER/DB "
     "or redis+cluster://HOST:PORT,HOST:PORT (rediss for TLS)"
 )
+# Where one server answers, the breaker's deadline is enough, and a second timer costs time.
+_BY_THE_BREAKER: dict[str, Any] = {"socket_timeout": None}
 
 
 def connect(url: str) -> tuple[Any, int]:
@@ -29,7 +31,7 @@ def connect(url: str) -> tuple[Any, int]:
         parts = urlsplit(url)
         scheme, _, topology = parts.scheme.partition("+")
         if not topology:
-            client = Redis.from_url(url, **options)
+            client = Redis.from_url(url, **options | _BY_THE_BREAKER)
             return client, int(client.connection_pool.connection_kwargs.get("db", 0))
 
         hosts = [urlsplit("//" + host) for host in parts.netloc.rpartition("@")[2].split(",")]
@@ -50,7 +52,9 @@ def connect(url: str) -> tuple[Any, int]:
             own = unquote(parts.query.partition("sentinel_password=")[2]) or None
             sentinel = Sentinel(addresses, sentinel_kwargs=options | {"password": own})
             number = int(database or 0)
-            return sentinel.master_for(master, db=number, **options, **login), number
+            return sentinel.master_for(
+                master, db=number, **options | _BY_THE_BREAKER, **login
+            ), number
     except (ValueError, KeyError):
         pass
     # The URL may hold a password, so it is not repeated.

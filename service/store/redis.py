@@ -89,9 +89,10 @@ class RedisStore:
         while True:
             try:
                 async with self._redis.pubsub() as listener:
-                    await listener.subscribe(self._channel)
                     # A server that is frozen, or no longer the master, is silent and not closed.
                     outages = self._breaker.outages
+                    async with asyncio.timeout(_LISTEN_CHECK_S):
+                        await listener.subscribe(self._channel)
                     while outages == self._breaker.outages:
                         message = await listener.get_message(timeout=_LISTEN_CHECK_S)
                         if message and message["type"] == "message":

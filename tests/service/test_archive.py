@@ -125,12 +125,12 @@ def test_the_cache_is_the_archive_plus_what_it_lacks(tmp_path):
         videos = Videos(CubeFolder(tmp_path), archive, 2**20)
         videos.take_in(lessons[0])
         archive.save(lessons[:2])
-        assert counts((await videos.load("v")).audience) == {0: 2}
+        assert counts((await videos.find("v")).audience) == {0: 2}
         for late in lessons[1:]:  # the second was saved before it was heard of
             videos.take_in(late)
         assert counts(videos.get("v").audience) == {0: 4}
         videos.forget("v")
-        assert counts((await videos.load("v")).audience) == {0: 4}
+        assert counts((await videos.find("v")).audience) == {0: 4}
 
     asyncio.run(test())
 
@@ -138,10 +138,10 @@ def test_the_cache_is_the_archive_plus_what_it_lacks(tmp_path):
 def test_invented_ids_and_positions_neither_fill_the_cache_nor_evict_the_watched(tmp_path):
     async def test():
         videos = Videos(CubeFolder(tmp_path), Archive(tmp_path), 2**20)
-        await videos.load("real")
+        await videos.find("real")
         videos.take_in(lesson(1, {"real": [*range(100)] * 3}))
         for number in range(2, 400):
-            await videos.load(f"invented-{number}")
+            await videos.find(f"invented-{number}")
             videos.take_in(lesson(number, {f"invented-{number}": range(10)}))
         assert videos.get("invented-2") is None
         assert metrics.CACHE_BYTES["saliency"]._value.get() < 2**20

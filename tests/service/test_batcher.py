@@ -8,12 +8,17 @@ from service.errors import Cause, Refusal
 from service.job import Job
 
 
-def job(session, cost=1, waited_s=0.0):
-    future = asyncio.get_running_loop().create_future()
-    return Job(session, None, None, cost, perf_counter() - waited_s, future)
+class Client:
+    def __init__(self):
+        self.outcomes = []
+        self.answer = self.refuse = self.outcomes.append
 
 
-def test_batches_are_bounded_by_cost_and_survive_faults_and_cancellations():
+def job(session, cost=1, waited_s=0.0, client=None):
+    return Job(session, None, None, cost, perf_counter() - waited_s, client)
+
+
+def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
     batches = []
 
     async def answer(jobs):
@@ -25,18 +30,18 @@ def test_batches_are_bounded_by_cost_and_survive_faults_and_cancellations():
 
     async def test():
         batcher = Batcher(answer, lambda: 4)
-        jobs = [job("a"), job("b"), job("c", cost=9), job("d"), job("!"), job("e")]
-        for j in jobs:
-            batcher.put(j)
-        jobs[1].reply.cancel()
+        for name, cost in zip("abcd!e", (1, 1, 9, 1, 1, 1), strict=True):
+            batcher.put(job(name, cost, client=client))
         running = asyncio.create_task(batcher.run())
-        replies = await asyncio.gather(*(j.reply for j in jobs), return_exceptions=True)
+        while len(client.outcomes) < 6:
+            await asyncio.sleep(0)
         running.cancel()
-        return replies
 
-    a, _, c, d, failed, e = asyncio.run(test())
+    client = Client()
+    asyncio.run(test())
     assert batches == ["ab", "c", "d!e", "d", "!", "e"]
-    assert (a, c, d, failed.cause, e) == (b"a", b"c", b"d", Cause.internal, b"e")
+    assert client.outcomes.pop(4).cause is Cause.internal
+    assert client.outcomes == [b"a", b"b", b"c", b"d", b"e"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from model import audience, history
+from model.allocator import reuse_freed_memory
 from model.cubes import CubeFolder
 from model.predictor import Predictor, Query
 from model.runner import Runner
@@ -39,6 +40,7 @@ class Core:
             cube, (seconds, spots) = cubes.read(video.name), video.looks
             sums = audience.as_maps(seconds, audience.look_maps(spots).sum(axis=1))
             self.videos[video.name] = Saliency(cube.content() if cube else {}, sums)
+        reuse_freed_memory(24)
         gc.freeze()
         gc.set_threshold(50_000, 10, 10)
 

@@ -12,7 +12,7 @@ from loadtest.bench.peers.core import APPEND, Core
 
 class Predict(mosec.Worker):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.core = Core()
         self.append = Redis.from_url(os.environ["PEER_REDIS"]).register_script(APPEND)
 

@@ -1,0 +1,96 @@
+"""The express lane for posts over HTTP: from uvicorn's parser straight to the engine and back.
+
+ASGI and FastAPI would cost more than the prediction. Only a plain post takes this lane. Anything
+else (chunked, pipelined, oversized, or from a forbidden origin) goes the usual way, to the same
+engine.
+"""
+
+import re
+from asyncio import Event
+from time import perf_counter
+from typing import Any
+from urllib.parse import unquote
+
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from service import metrics
+from service.access import bearer
+from service.engine import Engine
+from service.errors import Refusal
+from service.schema import read_seq
+
+_ROUTE = re.compile(rb"/v1/sessions/([!-.0->@-~]+)/predict")  # any id without a / or a ?
+_RESPONSE = b"%bcontent-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
+
+
+class ExpressHttp(HttpToolsProtocol):
+    def __init__(self, engine: Engine, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.engine = engine
+
+    def on_headers_complete(self) -> None:
+        parser, headers = self.parser, dict(self.headers)
+        if (
+            (route := _ROUTE.fullmatch(self.url))
+            and parser.get_method() == b"POST"
+            and (self.cycle is None or self.cycle.response_complete)
+            and 0 < int(headers.get(b"content-length", 0)) <= HIGH_WATER_LIMIT
+            and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
+            and (cors := self.engine.access.cors_headers(headers)) is not None
+        ):
+            keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
+            token = bearer(headers.get(b"authorization"))
+            self.cycle = _Exchange(self, unquote(route[1].decode()), token, cors, keep_alive)  # type: ignore[assignment]
+        else:
+            super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        exchange: Any = self.cycle
+        if type(exchange) is _Exchange and exchange.more_body:
+            exchange.more_body = False
+            self.engine.submit(exchange.session, exchange.body, exchange.token, exchange)
+        else:
+            super().on_message_complete()
+
+
+class _Exchange:
+    """One post. It stands where uvicorn keeps its own request, and has the fields that it reads."""
+
+    body = b""
+    more_body = True
+    response_started = response_complete = disconnected = False
+    message_event = Event()  # uvicorn sets it, and nothing waits for it
+
+    def __init__(
+        self,
+        connection: ExpressHttp,
+        session: str,
+        token: bytes | None,
+        headers: list[tuple[bytes, bytes]],
+        keep_alive: bool,
+    ) -> None:
+        self.session, self.token, self.keep_alive = session, token, keep_alive
+        self._connection, self._headers, self._arrived = connection, headers, perf_counter()
+
+    def answer(self, reply: bytes) -> None:
+        self._respond(200, self._headers, reply)
+        metrics.HTTP_SECONDS.observe(perf_counter() - self._arrived)
+
+    def refuse(self, refusal: Refusal) -> None:
+        metrics.ERRORS[refusal.cause].inc()
+        body = refusal.body(read_seq(self.body))
+        self._respond(refusal.cause.status, self._headers + refusal.headers(), body)
+
+    def _respond(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+        connection = self._connection
+        self.response_started = self.response_complete = True
+        if connection.transport.is_closing():
+            return
+        closing = connection.engine.draining or not self.keep_alive
+        lines = b"".join([b"%b: %b\r\n" % header for header in headers]) if headers else b""
+        lines += b"connection: close\r\n" if closing else b""
+        connection.transport.write(_RESPONSE % (STATUS_LINE[status], len(body), lines, body))
+        if closing:
+            connection.transport.close()
+        connection.on_response_complete()
