@@ -19,12 +19,8 @@ _PARTS = ("servers", "model", "inputs", "scale", "commands", "faults", "soak")
 @click.command()
 @click.argument("traces", nargs=-1, type=options.EXISTING_PATH)
 @click.option("--url", default="http://127.0.0.1:8000", help="The service.")
-@click.option(
-    "--players", type=click.IntRange(1), default=100, help="Five posts a second each."
-)
-@click.option(
-    "--seconds", type=click.FloatRange(0.2), default=10.0, help="The length of a run."
-)
+@click.option("--players", type=click.IntRange(1), default=100, help="Five posts a second each.")
+@click.option("--seconds", type=click.FloatRange(0.2), default=10.0, help="The length of a run.")
 @click.option("--transport", type=click.Choice(["http", "websocket"]), default="http")
 @click.option(
     "--search",
@@ -39,7 +35,8 @@ _PARTS = ("servers", "model", "inputs", "scale", "commands", "faults", "soak")
 @click.option("--plot", type=options.NEW_FILE, help="Draw the latencies here, as a PNG.")
 def loadtest(
     traces: tuple[Path, ...], url: str, players: int, seconds: float, transport: "Transport",
-    p99_ms: float | None, learn: bool, secret: str | None, json_file: Path | None, plot: Path | None,
+    p99_ms: float | None, learn: bool, secret: str | None, json_file: Path | None,
+    plot: Path | None,
 ) -> None:  # fmt: skip
     """Replay trace files, or generated motion, as many players."""
     from loadtest import report

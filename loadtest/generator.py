@@ -5,11 +5,11 @@ import gc
 import secrets
 import sys
 from array import array
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 from loadtest.connections import Connection, Target, connect
@@ -22,8 +22,9 @@ T = TypeVar("T")
 WARM_UP_S = 1.0
 _PATIENCE_S = 5.0
 _SAMPLED_REPLIES = 1000
-# Timers are coarser than the latencies measured, so the last stretch is waited out awake.
-_TIMER_S = 0.002
+# Timers are coarser than the latencies measured, so the last stretch is waited out in naps.
+# Spinning would starve whatever shares the core.
+_TIMER_S, _NAP_S = 0.002, 2e-5
 
 
 @dataclass
@@ -44,16 +45,14 @@ class _Players:
     def __init__(self, scripts: Sequence[Script], count: int, seconds: float) -> None:
         self.run, self.scripts, self.count = Run(seconds), scripts, count
         self.connections: list[Connection] = []
-        self.sent = 0
-        self.refill = False  # whether each reply sets off the next post
+        # Flat out, each reply sets off a post by whoever has rested longest.
+        self.resting: deque[int] | None = None
         self._next_sample = 0.0
-        self._first = [first_post(player, scripts) for player in range(count)]
+        self._next_post = [first_post(player, scripts) for player in range(count)]
 
-    def post_next(self, due: float) -> None:
-        turn, player = divmod(self.sent, self.count)
-        bodies = self.scripts[player % len(self.scripts)].bodies_P
-        seq = (self._first[player] + turn) % len(bodies)
-        self.sent += 1
+    def post(self, player: int, due: float) -> None:
+        bodies, seq = self.scripts[player % len(self.scripts)].bodies_P, self._next_post[player]
+        self._next_post[player] = (seq + 1) % len(bodies)
         self.connections[player].send(bodies[seq], seq, due)
 
     def on_reply(
@@ -70,8 +69,9 @@ class _Players:
             if due >= self._next_sample:
                 self._next_sample = due + run.seconds / _SAMPLED_REPLIES
                 run.samples.append((self.scripts[link.player % len(self.scripts)], reply))
-        if self.refill and not link.lost and now < run.start + run.seconds:
-            self.post_next(now)
+        if self.resting is not None and not link.lost and now < run.start + run.seconds:
+            self.resting.append(link.player)
+            self.post(self.resting.popleft(), now)
 
     @asynccontextmanager
     async def connected(self, target: Target) -> AsyncIterator[None]:
@@ -97,7 +97,7 @@ class _Players:
                 await asyncio.sleep(0.01)
         finally:
             gc.enable()
-            self.refill = False
+            self.resting = None
             for connection in self.connections:
                 connection.fail("timeout")
                 connection.close()
@@ -107,16 +107,20 @@ class _Players:
 async def on_schedule(target: Target, scripts: Sequence[Script], count: int, seconds: float) -> Run:
     """Each post is timed from when it was due, so a stall counts against all that it delays."""
     players, step_s = _Players(scripts, count, seconds), 1 / (count * POSTS_A_SECOND)
-    run = players.run
+    run, sent = players.run, 0
     async with players.connected(target):
         began, total = run.start - WARM_UP_S + step_s / 2, round((WARM_UP_S + seconds) / step_s)
-        while players.sent < total:
+        while sent < total:
             now = perf_counter()
-            while players.sent < total and (due := began + players.sent * step_s) <= now:
-                players.post_next(due)
+            while sent < total and (due := began + sent * step_s) <= now:
+                players.post(sent % count, due)
+                sent += 1
                 if due >= run.start:
                     run.lag_s.append(now - due)
-            await asyncio.sleep(max(due - now - _TIMER_S, 0))
+            wait_s = due - perf_counter()
+            await asyncio.sleep(max(wait_s - _TIMER_S, 0))
+            if 0 < wait_s < _TIMER_S:
+                sleep(_NAP_S)
     return run
 
 
@@ -126,9 +130,9 @@ async def flat_out(
     """Keeps so many posts in flight, going round the players."""
     players = _Players(scripts, count, seconds)
     async with players.connected(target):
-        players.refill = True
-        for _ in range(in_flight):
-            players.post_next(perf_counter())
+        players.resting = deque(range(in_flight, count))
+        for player in range(in_flight):
+            players.post(player, perf_counter())
         await asyncio.sleep(WARM_UP_S + seconds)
     return players.run
 

@@ -1,7 +1,7 @@
 """What each player will post, encoded before the clock starts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from model.errors import ForeviewError
 from model.sphere import angles_quaternion
 from model.traces import Trace, Video
 
-POSTS_A_SECOND = 5
+POSTS_A_SECOND, _POSES = 5, 6
 # Players share this many paths, each from its own place, and start over at a path's end.
 _PATHS, _LONGEST_S, _SHORTEST_S = 200, 60, 3
 
@@ -25,15 +25,28 @@ class Script:
     bodies_P: list[bytes]
 
 
-def write_scripts(
-    videos: Sequence[Video], players: int, fields: Mapping[str, Any], poses_hz: float = 30
-) -> list[Script]:
+def write_scripts(videos: Sequence[Video], players: int, fields: Mapping[str, Any]) -> list[Script]:
     """`fields` go into every post."""
     paths = [(v.name, t) for v in videos for t in v.traces if t.t[-1] - t.t[0] >= _SHORTEST_S]
     if not paths:
         raise ForeviewError(f"no trace lasts {_SHORTEST_S} seconds or more")
     chosen = np.random.default_rng(0).permutation(len(paths))[: min(players, _PATHS)]
-    return [_script(paths[i][0], paths[i][1], fields, poses_hz) for i in chosen]
+    return [_script(paths[i][0], paths[i][1], fields) for i in chosen]
+
+
+def altered(
+    scripts: Sequence[Script], change: Callable[[dict[str, Any]], Mapping[str, Any]]
+) -> list[Script]:
+    """The same scripts, with the fields that `change` gives for each post."""
+    return [
+        replace(
+            s,
+            bodies_P=[
+                orjson.dumps(post | {**change(post)}) for post in map(orjson.loads, s.bodies_P)
+            ],
+        )
+        for s in scripts
+    ]
 
 
 def first_post(player: int, scripts: Sequence[Script]) -> int:
@@ -41,11 +54,10 @@ def first_post(player: int, scripts: Sequence[Script]) -> int:
     return player * 37 % len(scripts[player % len(scripts)].bodies_P)
 
 
-def _script(video: str, trace: Trace, fields: Mapping[str, Any], poses_hz: float) -> Script:
-    each = max(round(poses_hz / POSTS_A_SECOND), 1)
+def _script(video: str, trace: Trace, fields: Mapping[str, Any]) -> Script:
     posts = int(min(trace.t[-1] - trace.t[0], _LONGEST_S) * POSTS_A_SECOND)
-    t = (trace.t[0] + np.arange(1, posts * each + 1) / (each * POSTS_A_SECOND)).round(4)
-    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(4)]).reshape(posts, each, 5)
+    t = (trace.t[0] + np.arange(1, posts * _POSES + 1) / (_POSES * POSTS_A_SECOND)).round(4)
+    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(4)]).reshape(posts, -1, 5)
     bodies = [
         orjson.dumps(
             {

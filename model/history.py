@@ -3,6 +3,8 @@
 B histories · N poses, of all histories end to end · H samples a trajectory
 """
 
+from functools import cache
+
 import numpy as np
 
 from model.arrays import Bools, Floats, Ints, Records
@@ -39,7 +41,8 @@ def angles(poses: Records) -> tuple[Floats, Floats]:
 def thin(t_N: Floats, owner_N: Ints) -> Bools:
     """Keeps the newest pose of each sixtieth of a second. Poses are sorted by owner, then time."""
     tick_N = np.rint(t_N * MAX_RATE_HZ)
-    keep_N = np.ones(len(t_N), bool)
+    keep_N = np.empty(len(t_N), bool)
+    keep_N[-1] = True
     keep_N[:-1] = (tick_N[1:] != tick_N[:-1]) | (owner_N[1:] != owner_N[:-1])
     return keep_N
 
@@ -52,24 +55,32 @@ def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tu
     """
     age_N = now_B[owner_N] - poses_N["t"]
     line_N = owner_N * _STRETCH_S - age_N
-    (kept,) = np.nonzero((age_N >= 0) & (age_N <= KEPT_S))
-    kept = kept[np.argsort(line_N[kept], kind="stable")]
+    (kept,) = ((age_N >= 0) & (age_N <= KEPT_S)).nonzero()
+    kept = kept[line_N[kept].argsort(kind="stable")]
     kept = kept[thin(poses_N["t"][kept], owner_N[kept])]
     line_N = line_N[kept]
     yaw_N, pitch_N = angles(poses_N.take(kept))
 
-    end_B = np.arange(len(now_B)) * _STRETCH_S
-    start_B = line_N[np.searchsorted(line_N, end_B - _STRETCH_S / 2)]
-    wanted_BH = end_B[:, None] + (np.arange(samples) / (samples - 1) - 1) * HISTORY_S
-    held_BH = np.maximum(wanted_BH, start_B[:, None])
+    end_B = np.arange(0, len(now_B) * _STRETCH_S, _STRETCH_S)
+    start_B = line_N[line_N.searchsorted(end_B - _STRETCH_S / 2)]
+    wanted_BH = end_B[:, None] + _sample_times(samples)
+    # Yaw and pitch go as one complex number, for one interpolation to give both.
+    angles_BH = np.interp(
+        np.maximum(wanted_BH, start_B[:, None]), line_N, unwrap(yaw_N) + 1j * pitch_N
+    )
+    now_B1 = angles_BH.real[:, -1:]
 
     trajectory_BH3 = np.empty((len(now_B), samples, 3), np.float32)
-    yaw_BH = np.interp(held_BH, line_N, unwrap(yaw_N))
-    trajectory_BH3[..., 0] = yaw_BH + (wrap(yaw_BH[:, -1:]) - yaw_BH[:, -1:])
-    trajectory_BH3[..., 1] = np.interp(held_BH, line_N, pitch_N)
+    trajectory_BH3[..., 0] = angles_BH.real + (wrap(now_B1) - now_B1)
+    trajectory_BH3[..., 1] = angles_BH.imag
     # The gap is that of the interval which ends at the sample, whatever rounding did to its time.
     gap_N = np.empty(len(line_N))
     gap_N[0], gap_N[1:] = _STRETCH_S, line_N[1:] - line_N[:-1]
     gap_N = np.interp(gap_N, _GAP_S, (0, 1))
-    trajectory_BH3[..., 2] = gap_N[np.searchsorted(line_N, wanted_BH - 1e-3)]
+    trajectory_BH3[..., 2] = gap_N[line_N.searchsorted(wanted_BH - 1e-3)]
     return trajectory_BH3, np.minimum(end_B - start_B, HISTORY_S)
+
+
+@cache
+def _sample_times(samples: int) -> Floats:
+    return np.linspace(-HISTORY_S, 0, samples)

@@ -4,10 +4,8 @@ B queries · Q of them that are asked alike · W windows · S instants sampled i
 T saliency instants · F future instants that the network gives · K components · C map cells
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +15,14 @@ from model.arrays import Bools, Floats
 from model.audience import CELLS, COLUMNS, ROWS
 from model.contract import model_inputs
 from model.runner import Runner
+from model.saliency import Maps, Saliency
 from model.sphere import tile_centres, unit_vectors, vector_angles, wrap
 from model.tiling import Tiling
-
-# Five windows of a second, from the query's position.
-DEFAULT_WINDOWS_W2 = np.arange(5.0)[:, None] + (0, 1)
-# Past the network's horizon, its last answer widens, and gives way to the prior at this pace.
-_FADE_S = 12.0
-_FAR_S = 3600.0
+from model.windows import DEFAULT_INSTANTS, DEFAULT_WINDOWS_W2, instants_for, sample
 
 _YAW, _PITCH = tile_centres(COLUMNS, ROWS)
 _CELL_VECTORS_C3 = unit_vectors(_YAW, _PITCH[:, None]).reshape(CELLS, 3)
+_SLOWEST_RATE = 1e-3
 
 
 @dataclass(slots=True)
@@ -36,18 +31,24 @@ class Query:
     position: float = 0.0
     rate: float = 1.0
     windows: Sequence[tuple[float, float]] | None = None  # in media time
-    video: saliency.Saliency = field(default_factory=saliency.Saliency)
+    video: Saliency = field(default_factory=Saliency)
     # The looks that this viewer has added to the audience: a spot for each second.
     own_looks: Mapping[int, int] = field(default_factory=dict)
     # A second tiling to answer on, as a quality plan needs the tiles' shares whatever is asked.
     plan_tiling: Tiling | None = None
 
 
-class Features(NamedTuple):
-    inputs: tuple[Floats, ...]
-    maps: saliency.Maps
+class Scene(NamedTuple):
+    """All that is known of each query's video, before the head comes into it."""
+
     position_B: Floats
     rate_B: Floats
+    maps: Maps
+    prior_BTC: Floats
+
+    def rows(self, rows: list[int]) -> "Scene":
+        maps = Maps._make(array[rows] for array in self.maps)
+        return Scene(self.position_B[rows], self.rate_B[rows], maps, self.prior_BTC[rows])
 
 
 class Answers(NamedTuple):
@@ -62,160 +63,136 @@ class Answers(NamedTuple):
     plan_tiles_QWT: Floats | None
 
 
-class _Forecast(NamedTuple):
-    """What the network and the maps say of each query, before any window is asked for."""
-
-    position_Q: Floats
-    rate_Q: Floats
-    mixture_QF5K: Floats
-    direction_QF2: Floats
-    prior_QTC: Floats
-    last_audience_QC: Floats
-    last_crowd_Q2: Floats
-    used_Q2: Bools
-
-
 class Predictor:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.contract = runner.info.contract
         self._saliency_T = np.array(self.contract.saliency_instants_s)
-        self._future_F = np.array(self.contract.future_instants_s)
         self._general_C = np.array(runner.info.general_prior, np.float32)
+        self._usual = sample(DEFAULT_WINDOWS_W2[None], DEFAULT_INSTANTS, self.contract)
 
     def predict(self, trajectory_BH3: Floats, queries: Sequence[Query]) -> list[Answers]:
         """No answer depends on the other queries of its batch."""
-        features = self.features(trajectory_BH3, queries)
-        return self.answers(queries, features, self.runner.run(features.inputs))
+        scene = self.scene(queries)
+        return self.answers(queries, scene, self.run(trajectory_BH3, scene))
 
-    def features(self, trajectory_BH3: Floats, queries: Sequence[Query]) -> Features:
+    def scene(self, queries: Sequence[Query]) -> Scene:
         position_B = np.array([query.position for query in queries], np.float64)
         # A paused player is answered as if it played on now.
-        rate_B = np.maximum([query.rate or 1.0 for query in queries], 1e-3)
+        rate_B = np.maximum([query.rate or 1.0 for query in queries], _SLOWEST_RATE)
         maps = _fetch(queries, position_B[:, None] + rate_B[:, None] * self._saliency_T)
-        return Features(model_inputs(trajectory_BH3, maps), maps, position_B, rate_B)
+        return Scene(position_B, rate_B, maps, saliency.prior(maps, self._general_C))
+
+    def run(self, trajectory_BH3: Floats, scene: Scene) -> tuple[Floats, Floats]:
+        return self.runner.run(model_inputs(trajectory_BH3, scene.maps))
 
     def answers(
-        self, queries: Sequence[Query], features: Features, outputs: tuple[Floats, Floats]
+        self, queries: Sequence[Query], scene: Scene, outputs: tuple[Floats, Floats]
     ) -> list[Answers]:
-        maps = features.maps
-        forecast = _Forecast(
-            features.position_B,
-            features.rate_B,
-            *outputs,
-            saliency.prior(maps, self._general_C),
-            maps.audience_BTC[:, -1],
-            maps.crowd_BT2[:, -1],
-            _used(maps),
-        )
         groups: dict[tuple[Tiling, Tiling | None, int, int], list[int]] = {}
         for index, query in enumerate(queries):
-            shape = (0, 3) if query.windows is None else _shape(query.windows)
+            asked = query.windows
+            shape = (len(asked), instants_for(asked)) if asked else (0, DEFAULT_INSTANTS)
             groups.setdefault((query.tiling, query.plan_tiling, *shape), []).append(index)
         if len(groups) == 1:
-            return [self._answer(rows, queries, forecast, key[-1]) for key, rows in groups.items()]
+            return [self._answer(r, queries, scene, *outputs, key[-1]) for key, r in groups.items()]
+        mixture_BF5K, direction_BF2 = outputs
         return [
             self._answer(
-                rows,
-                [queries[i] for i in rows],
-                _Forecast._make(a[rows] for a in forecast),
+                r,
+                [queries[i] for i in r],
+                scene.rows(r),
+                mixture_BF5K[r],
+                direction_BF2[r],
                 key[-1],
             )
-            for key, rows in groups.items()
+            for key, r in groups.items()
         ]
 
     def _answer(
-        self, rows: list[int], queries: Sequence[Query], forecast: _Forecast, instants: int
+        self,
+        rows: list[int],
+        queries: Sequence[Query],
+        scene: Scene,
+        mixture_QF5K: Floats,
+        direction_QF2: Floats,
+        instants: int,
     ) -> Answers:
-        count, tiling = len(rows), queries[0].tiling
-        position_Q11 = forecast.position_Q[:, None, None]
-        if queries[0].windows is None:
-            windows_QW2 = position_Q11 + DEFAULT_WINDOWS_W2
+        first, position_Q11 = queries[0], scene.position_B[:, None, None]
+        if first.windows:
+            windows_QW2: Floats = np.array([query.windows for query in queries], np.float64)
         else:
-            windows_QW2 = np.array([query.windows for query in queries], np.float64)
-        ends_2S, part_S = _quadrature(instants)
-        ahead_QWS = ((windows_QW2 - position_Q11) @ ends_2S) / forecast.rate_Q[:, None, None]
-        ahead_QWS = np.minimum(np.maximum(ahead_QWS, 0), _FAR_S)
-        shape = ahead_QWS.shape
+            windows_QW2 = position_Q11 + DEFAULT_WINDOWS_W2
+        at = self._usual
+        if first.windows or (scene.rate_B != 1).any():
+            at = sample(
+                (windows_QW2 - position_Q11) / scene.rate_B[:, None, None], instants, self.contract
+            )
+        shape = (*windows_QW2.shape[:2], instants)
 
-        blend = mixture.blend(ahead_QWS.reshape(count, -1), self._future_F)
-        mixture_5QWSK = blend @ forecast.mixture_QF5K.transpose(2, 0, 1, 3)
-        mixture_5QWSK = mixture_5QWSK.reshape(5, *shape, -1)
-        direction_QW2: Floats = part_S @ (blend @ forecast.direction_QF2).reshape(*shape, 2)
-        horizon_s = self._future_F[-1]
-        far_QWS = ahead_QWS > horizon_s + 1e-6
-        if any_far := far_QWS.any():
-            kept_QWS = np.exp(np.maximum(np.minimum(horizon_s - ahead_QWS, 0) / _FADE_S, -30))
-            mixture_5QWSK[0] *= kept_QWS[..., None]
-            mixture_5QWSK[3:] *= np.sqrt(np.maximum(ahead_QWS / horizon_s, 1))[..., None]
-        mixture_5QWSK[0] *= part_S[:, None]
-        left_QWS = part_S - mixture_5QWSK[0] @ np.ones(mixture_5QWSK.shape[-1], np.float32)
-
-        nearest_QWST = np.rint(mixture.blend(ahead_QWS + 1e-6, self._saliency_T))
-        near_QWS = left_QWS * ~far_QWS
-        prior_QWC = (near_QWS[:, :, None] @ nearest_QWST)[:, :, 0] @ forecast.prior_QTC
-        used_Q2 = forecast.used_Q2
-        if any_far:
-            far_QWSC, used_Q2 = self._far_priors(queries, forecast, ahead_QWS, far_QWS)
-            far_QWC = (left_QWS[:, :, None] @ far_QWSC)[:, :, 0]
+        mixture_5QWSK = (at.blend_QNF @ mixture_QF5K.transpose(2, 0, 1, 3)).reshape(5, *shape, -1)
+        direction_QW2: Floats = at.mean_QWF @ direction_QF2
+        if at.far_QWS is not None:
+            mixture_5QWSK[0] *= at.kept_QWS[..., None]
+            mixture_5QWSK[3:] *= at.widened_QWS[..., None]
+        mixture_5QWSK[0] *= at.part_S[:, None]
+        # What the components leave goes to the prior.
+        left_QW1S = (at.part_S - np.einsum("qwsk->qws", mixture_5QWSK[0]))[:, :, None]
+        prior_QWC = (left_QW1S @ at.nearest_QWST)[:, :, 0] @ scene.prior_BTC
+        used_Q2 = scene.maps.used_B2
+        if at.far_QWS is not None:
+            ahead_QWS = np.broadcast_to(at.ahead_QWS, shape)
+            far_QWS = np.broadcast_to(at.far_QWS, shape)
+            far_QWSC, used_Q2 = self._far_priors(queries, scene, ahead_QWS, far_QWS)
+            far_QWC = (left_QW1S @ far_QWSC)[:, :, 0]
             prior_QWC += far_QWC
-            direction_QW2 = _toward_prior(direction_QW2, kept_QWS @ part_S, far_QWC)
+            direction_QW2 = _toward_prior(direction_QW2, at.kept_QWS @ at.part_S, far_QWC)
 
         def tiles(on: Tiling) -> Floats:
-            mixture_5WM = mixture_5QWSK.reshape(5, count * shape[1], -1)
+            mixture_5WM = mixture_5QWSK.reshape(5, shape[0] * shape[1], -1)
             cells = mixture.integrate(mixture_5WM, on.yaw_edges, on.pitch_edges)
-            tiles_WT = on.tiles(cells, prior_QWC.reshape(-1, CELLS))
-            return tiles_WT.clip(0, 1, out=tiles_WT).reshape(*shape[:2], -1)
+            return on.tiles(cells, prior_QWC.reshape(-1, CELLS)).reshape(*shape[:2], -1)
 
         direction_QW2[..., 0] = wrap(direction_QW2[..., 0])
         direction_QW2[..., 1] = np.minimum(np.maximum(direction_QW2[..., 1], -90), 90)
-        tiles_QWT, plan_tiles_QWT = tiles(tiling), None
-        if plan_tiling := queries[0].plan_tiling:
-            plan_tiles_QWT = tiles_QWT if plan_tiling is tiling else tiles(plan_tiling)
-        return Answers(rows, tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2, plan_tiles_QWT)
+        tiles_QWT, plan_tiles_QWT = tiles(first.tiling), None
+        if first.plan_tiling:
+            plan_tiles_QWT = (
+                tiles_QWT if first.plan_tiling is first.tiling else tiles(first.plan_tiling)
+            )
+        return Answers(
+            rows, first.tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2, plan_tiles_QWT
+        )
 
     def _far_priors(
-        self, queries: Sequence[Query], forecast: _Forecast, ahead_QWS: Floats, far_QWS: Bools
+        self, queries: Sequence[Query], scene: Scene, ahead_QWS: Floats, far_QWS: Bools
     ) -> tuple[Floats, Bools]:
         """The prior at each instant past the horizon, from the maps of its own second."""
-        far = np.nonzero(far_QWS)
-        query_N, ahead_N = far[0], ahead_QWS[far]
-        rate_N = forecast.rate_Q[query_N]
-        media_N = forecast.position_Q[query_N] + rate_N * ahead_N
-        maps = _fetch([queries[i] for i in query_N.tolist()], media_N[:, None])
-        used_Q2 = forecast.used_Q2.copy()
-        np.logical_or.at(used_Q2, query_N, _used(maps))
+        far = far_QWS.nonzero()
+        query_N, rate_N = far[0], scene.rate_B[far[0]]
+        second_N = np.rint(scene.position_B[query_N] + rate_N * ahead_QWS[far])
+        # Neighbouring instants often share a second, which is then looked up once.
+        new_N = np.ones(len(query_N), bool)
+        new_N[1:] = (second_N[1:] != second_N[:-1]) | (query_N[1:] != query_N[:-1])
+        query_M, second_M = query_N[new_N], second_N[new_N]
+        maps = _fetch([queries[i] for i in query_M.tolist()], second_M[:, None])
+        used_Q2 = scene.maps.used_B2.copy()
+        np.logical_or.at(used_Q2, query_M, maps.used_B2)
 
         # Where nobody has got that far, as in a live stream, the last map that there is grows old.
-        unseen_N = maps.crowd_BT2[:, 0, 0] == 0
-        maps.audience_BTC[unseen_N, 0] = forecast.last_audience_QC[query_N[unseen_N]]
-        maps.crowd_BT2[unseen_N, 0] = forecast.last_crowd_Q2[query_N[unseen_N]]
-        maps.crowd_BT2[:, 0, 1] += unseen_N * rate_N * (ahead_N - self._saliency_T[-1])
+        unseen_M = ~maps.used_B2[:, 1]
+        last_s = scene.position_B + scene.rate_B * self._saliency_T[-1]
+        maps.audience_BTC[unseen_M, 0] = scene.maps.audience_BTC[query_M[unseen_M], -1]
+        maps.crowd_BT2[unseen_M, 0] = scene.maps.crowd_BT2[query_M[unseen_M], -1]
+        maps.crowd_BT2[:, 0, 1] += unseen_M * (second_M - last_s[query_M])
 
         prior_QWSC = np.zeros((*far_QWS.shape, CELLS), np.float32)
-        prior_QWSC[far] = saliency.prior(maps, self._general_C)[:, 0]
+        prior_QWSC[far] = saliency.prior(maps, self._general_C)[new_N.cumsum() - 1, 0]
         return prior_QWSC, used_Q2
 
 
-def _fetch(queries: Sequence[Query], media_BT: Floats) -> saliency.Maps:
+def _fetch(queries: Sequence[Query], media_BT: Floats) -> Maps:
     return saliency.fetch([q.video for q in queries], [q.own_looks for q in queries], media_BT)
-
-
-def _used(maps: saliency.Maps) -> Bools:
-    return np.array([maps.has_content_B, maps.crowd_BT2[..., 0].any(axis=1)]).T
-
-
-def _shape(windows: Sequence[tuple[float, float]]) -> tuple[int, int]:
-    """How many windows there are, and how many instants to sample in each."""
-    longest_s = max([end - start for start, end in windows])
-    return len(windows), min(max(math.ceil(longest_s - 1e-3), 2) + 1, 12) if longest_s else 1
-
-
-@cache
-def _quadrature(instants: int) -> tuple[Floats, Floats]:
-    """Gauss-Legendre instants, as blends of a window's two ends, and the part each stands for."""
-    nodes, weights = np.polynomial.legendre.leggauss(instants)
-    return np.stack([1 - nodes, 1 + nodes]) / 2, (weights / 2).astype(np.float32)
 
 
 def _toward_prior(direction_QW2: Floats, kept_QW: Floats, prior_QWC: Floats) -> Floats:

@@ -25,6 +25,8 @@ _CONTENT_TRUST = 0.1
 
 _NO_CONTENT = bytes(CELLS)
 _ONES = np.ones(CELLS, np.float32)
+_VIEWER_PARTS = _ONES / LOOK_WEIGHT
+_BACK = np.arange(-LOOK_BACK_S, 0)
 
 
 @dataclass(slots=True)
@@ -42,7 +44,7 @@ class Maps(NamedTuple):
     audience_BTC: Floats
     # Nought where there is no audience; else how far to trust its size, and how old its map is.
     crowd_BT2: Floats
-    has_content_B: Bools
+    used_B2: Bools  # whether there is any content, and any audience
 
 
 def fetch(
@@ -53,44 +55,46 @@ def fetch(
     content: list[bytes] = []
     audience: list[bytes] = []
     own: list[int] = []
+    no_content, no_audience, no_look = repeat(_NO_CONTENT), repeat(EMPTY_MAP), repeat(NO_LOOK)
     for video, looks, seconds in zip(videos, own_looks, second_BL.tolist(), strict=True):
-        content += map(video.content.get, seconds[LOOK_BACK_S:], repeat(_NO_CONTENT))
-        audience += map(video.audience.get, seconds, repeat(EMPTY_MAP))
-        own += map(looks.get, seconds, repeat(NO_LOOK))
+        content += map(video.content.get, seconds[LOOK_BACK_S:], no_content)
+        audience += map(video.audience.get, seconds, no_audience)
+        own += map(looks.get, seconds, no_look)
     shape = (len(videos), -1, CELLS)
-    sums_BLC: Ints = as_array(audience).reshape(shape)
+    sums_BLC = as_array(audience).astype(np.float32).reshape(shape)
     if any(own):
-        own_BLC = look_maps(np.array(own)).reshape(shape)
-        sums_BLC = np.maximum(sums_BLC, own_BLC) - own_BLC
-    return prepare(np.frombuffer(b"".join(content), np.uint8).reshape(shape), sums_BLC, media_BT)
+        sums_BLC -= look_maps(np.array(own)).reshape(shape)
+        # After a reset, a viewer's own looks are no longer in the sums.
+        np.maximum(sums_BLC, 0, out=sums_BLC)
+    content_BTC = np.frombuffer(b"".join(content), np.uint8).astype(np.float32).reshape(shape)
+    return prepare(content_BTC, sums_BLC, second_BL, media_BT)
 
 
 def seconds_to_fetch(media_BT: Floats) -> Ints:
     second_BT = np.rint(media_BT).astype(np.int64)
-    return np.concatenate([second_BT[:, :1] + np.arange(-LOOK_BACK_S, 0), second_BT], axis=1)
+    return np.concatenate([second_BT[:, :1] + _BACK, second_BT], axis=1)
 
 
-def prepare(content_BTC: Ints | Floats, sums_BLC: Ints, media_BT: Floats) -> Maps:
+def prepare(content_BTC: Floats, sums_BLC: Floats, second_BL: Ints, media_BT: Floats) -> Maps:
     """Scales raw maps. A second with too few viewers takes the last one before it with enough."""
-    count, length, _ = sums_BLC.shape
-    sums_NC = sums_BLC.reshape(-1, CELLS).astype(np.float32)
-    viewers_N = sums_NC @ _ONES / LOOK_WEIGHT
-    row_BL = np.where(viewers_N >= MIN_VIEWERS, np.arange(count * length), -1).reshape(count, -1)
-    row_BT = np.maximum.accumulate(row_BL, axis=1)[:, LOOK_BACK_S:]
+    sums_NC = sums_BLC.reshape(-1, CELLS)
+    viewers_N = sums_NC @ _VIEWER_PARTS
+    row_N = np.arange(len(viewers_N))
+    row_N[viewers_N < MIN_VIEWERS] = -1
+    row_BT = np.maximum.accumulate(row_N.reshape(second_BL.shape), axis=1)[:, LOOK_BACK_S:]
     known_BT = row_BT >= 0
     viewers_BT = viewers_N[row_BT] * known_BT
 
     crowd_BT2 = np.empty((*row_BT.shape, 2), np.float32)
     crowd_BT2[..., 0] = viewers_BT / (viewers_BT + _PRIOR_VIEWERS)
-    crowd_BT2[..., 1] = (media_BT - seconds_to_fetch(media_BT).take(row_BT)) * known_BT
+    crowd_BT2[..., 1] = (media_BT - second_BL.take(row_BT)) * known_BT
 
-    content = content_BTC.astype(np.float32)
-    content_BT = content @ _ONES
+    content_BT = content_BTC @ _ONES
     return Maps(
-        _to_mean_one(content, content_BT),
+        _to_mean_one(content_BTC, content_BT),
         _to_mean_one(sums_NC.take(row_BT, axis=0), viewers_BT * LOOK_WEIGHT),
         crowd_BT2,
-        content_BT.max(axis=1) > 0,
+        np.array([np.logical_or.reduce(content_BT, axis=1), known_BT[:, -1]]).T,
     )
 
 

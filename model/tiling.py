@@ -65,7 +65,8 @@ class Tiling:
         """[W, T], from the mixture's mass on the lattice and the prior's on its own cells."""
         tiles_WT = cells_WL if self.from_cells is None else cells_WL @ self.from_cells
         tiles_WT += prior_WC @ self.from_prior
-        return tiles_WT
+        # Rounding can leave an empty tile a hair under nought.
+        return np.abs(tiles_WT, out=tiles_WT)
 
 
 def build_tiling(key: TilingKey) -> Tiling:

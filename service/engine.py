@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager
 from time import perf_counter
 
 from model.cubes import CubeFolder
-from model.predictor import DEFAULT_WINDOWS_W2, Query
+from model.predictor import Query
 from model.saliency import Saliency
 from model.tiling import Tiling, TilingKey, tiling_key
+from model.windows import DEFAULT_WINDOWS_W2
 from service import chores, limits, metrics
 from service.access import Access
 from service.audience.archive import Archive
@@ -123,7 +124,7 @@ class Engine:
             chores.every(LEARN_EVERY_S, "learn", self._learner.learn),
             chores.every(1, "save", self._learner.save_if_due),
             chores.every(1, "watch", self.videos.watch),
-            chores.every(1, "watch", self._count_cpu),
+            chores.every(0.25, "watch", self._update_metrics),
             chores.every(1, "model", self.models.follow),
         ]
         if self._recorder:
@@ -144,7 +145,8 @@ class Engine:
             self.videos.close()
             self._tilings.close()
 
-    async def _count_cpu(self) -> None:
+    async def _update_metrics(self) -> None:
+        metrics.flush()
         before, self._cpu_s = self._cpu_s, time.process_time()
         metrics.CPU_SECONDS.inc(self._cpu_s - before)
 

@@ -12,7 +12,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from service import metrics
 from service.access import bearer
@@ -28,6 +32,17 @@ class ExpressHttp(HttpToolsProtocol):
     def __init__(self, engine: Engine, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.engine = engine
+        self._running: RequestResponseCycle | None = None
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # Of pipelined requests, uvicorn tells only the last, and the one under way would then fail.
+        if self._running:
+            self._running.disconnected = True
+        super().connection_lost(exc)
 
     def on_headers_complete(self) -> None:
         parser, headers = self.parser, dict(self.headers)

@@ -9,6 +9,7 @@ import numpy as np
 
 from model import history
 from model.arrays import Floats
+from model.predictor import Predictor, Query, Scene
 from service import metrics, replies
 from service.intake import BadPoses, NewPoses, take_poses
 from service.job import Job
@@ -41,6 +42,19 @@ class _Stopwatch:
         metrics.STAGES[stage].observe(self._last - last)
 
 
+class _LazyScene:
+    def __init__(self, predictor: Predictor, queries: list[Query]) -> None:
+        self._predictor, self._queries = predictor, queries
+        self._scene: Scene | None = None
+
+    def __call__(self) -> Scene:
+        if self._scene is None:
+            watch = _Stopwatch()
+            self._scene = self._predictor.scene(self._queries)
+            watch.lap("saliency")
+        return self._scene
+
+
 class Pipeline:
     def __init__(self, store: Store, models: Models, observers: Sequence[Observer]) -> None:
         self._store = store
@@ -61,34 +75,35 @@ class Pipeline:
         chunks = new.chunks()
         watch.lap("poses")
 
+        # The videos' side needs no history, so it is done while Redis answers.
+        model, loop = self._models.current, asyncio.get_running_loop()
+        predictor, queries = model.predictor, [job.query for job in jobs]
+        scene = _LazyScene(predictor, queries)
+        loop.call_soon(scene)
         try:
             histories = await self._store.append([job.session for job in jobs], chunks)
             degraded = False
         except Unavailable:
             histories, degraded = chunks, True
             metrics.DEGRADED.inc(len(jobs))
+        scene()
         watch.lap("store")
 
-        model = self._models.current
-        predictor = model.predictor
         poses_N = np.frombuffer(b"".join(histories), history.POSE)
         owner_N = np.arange(len(jobs)).repeat([len(h) // poses_N.itemsize for h in histories])
         trajectory_BH3, history_s = history.resample(
             poses_N, owner_N, new.now_B, predictor.contract.history_samples
         )
-        queries = [job.query for job in jobs]
-        features = predictor.features(trajectory_BH3, queries)
         watch.lap("features")
 
         if model.thread is None:
-            outputs = predictor.runner.run(features.inputs)
+            outputs = predictor.run(trajectory_BH3, scene())
         else:
-            loop = asyncio.get_running_loop()
             outputs = await loop.run_in_executor(
-                model.thread, predictor.runner.run, features.inputs
+                model.thread, predictor.run, trajectory_BH3, scene()
             )
         watch.lap("model")
-        groups = predictor.answers(queries, features, outputs)
+        groups = predictor.answers(queries, scene(), outputs)
         watch.lap("tiles")
 
         for answers in groups:
@@ -100,4 +115,4 @@ class Pipeline:
         batch = Answered(jobs, new, trajectory_BH3, history_s, outputs[1], future_F)
         for observer in self._observers:
             # In the next turn of the loop, once the replies have left.
-            asyncio.get_running_loop().call_soon(observer.observe, batch)
+            loop.call_soon(observer.observe, batch)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from functools import partial
 from time import perf_counter
 from typing import Annotated, Any
 
@@ -27,7 +28,7 @@ def predict_route(engine: Engine) -> APIRouter:
         """The engine parses the body, so that every transport refuses a post in the same words."""
 
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            return lambda request: _answer(engine, request)
+            return partial(_answer, engine)
 
     router = APIRouter(tags=["players"], route_class=EngineRoute)
 

@@ -12,9 +12,9 @@ from typing_extensions import TypedDict
 from model.cubes import MAX_ID_LENGTH
 from model.errors import first_fault
 from model.layouts import CUBE_FACES, MAX_COLUMNS, MAX_RECTANGLES, MAX_ROWS, Layout, tile_count
-from model.predictor import DEFAULT_WINDOWS_W2
 from model.sphere import Axes
 from model.tiling import Kind
+from model.windows import DEFAULT_WINDOWS_W2
 from service import limits
 from service.errors import Cause, Refusal
 from service.srd import Srd, rectangles

@@ -63,10 +63,10 @@ class ModelForecaster:
                 for kind, windows_W2 in questions
             ]
             # The network never sees the question, so one run answers them all.
-            features = predictor.features(trajectory_NH3[batch], asked[0])
-            outputs = predictor.runner.run(features.inputs)
+            scene = predictor.scene(asked[0])
+            outputs = predictor.run(trajectory_NH3[batch], scene)
             for queries, parts in zip(asked, answers, strict=True):
-                parts += predictor.answers(queries, features, outputs)
+                parts += predictor.answers(queries, scene, outputs)
         return [
             (
                 np.concatenate([part.tiles_QWT for part in parts]),

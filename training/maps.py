@@ -60,12 +60,13 @@ class MapTables:
         self, rng: np.random.Generator, video_B: Ints, viewer_B: Ints, media_BT: Floats
     ) -> saliency.Maps:
         """Maps that owe nothing to the viewer who is being predicted."""
-        row_BL = self._rows(video_B, saliency.seconds_to_fetch(media_BT))
+        second_BL = saliency.seconds_to_fetch(media_BT)
+        row_BL = self._rows(video_B, second_BL)
         others_BLC = self._others(row_BL, video_B, viewer_B)
         read = slice(saliency.LOOK_BACK_S, None)
         content_BTC = self._content(rng, row_BL[:, read], video_B, viewer_B)
         sums_BLC = self._audience(rng, row_BL, others_BLC, video_B, viewer_B)
-        return saliency.prepare(content_BTC, sums_BLC, media_BT)
+        return saliency.prepare(content_BTC, sums_BLC.astype(np.float32), second_BL, media_BT)
 
     def _rows(self, video_B: Ints, second_BL: Ints) -> Ints:
         wanted_BL = video_B[:, None] * _VIDEO_STRIDE + second_BL

@@ -118,7 +118,9 @@ def bandwidth_needed(
     low, high = np.log(LADDER_MBPS[[0, -1]])
     for _ in range(9):
         middle = (low + high) / 2
-        low, high = (low, middle) if reached(middle) > np.log(REFERENCE_MBPS) - 1e-9 else (middle, high)
+        low, high = (
+            (low, middle) if reached(middle) > np.log(REFERENCE_MBPS) - 1e-9 else (middle, high)
+        )
     return float(np.exp((low + high) / 2) / REFERENCE_MBPS)
 
 

@@ -1,8 +1,7 @@
 -- wrk's script: goes round the sessions, each posting the next body of its path.
 -- Arguments: a file with a line of tab-separated bodies for each path; the route; the number of
--- sessions; and 1 if the session goes in the body.
-local paths, route, sessions, in_body, tag = {}
-local sent = 0
+-- sessions; 1 if the session goes in the body; a tag for their ids; and the post to start at.
+local paths, route, sessions, in_body, tag, sent = {}
 
 function init(args)
   for line in io.lines(args[1]) do
@@ -10,7 +9,8 @@ function init(args)
     for body in line:gmatch("[^\t]+") do bodies[#bodies + 1] = body end
     paths[#paths + 1] = bodies
   end
-  route, sessions, in_body, tag = args[2], tonumber(args[3]), args[4] == "1", os.time()
+  route, sessions, in_body = args[2], tonumber(args[3]), args[4] == "1"
+  tag, sent = args[5], tonumber(args[6])
 end
 
 function request()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import socket
 import subprocess
@@ -121,13 +122,20 @@ class Rig(ExitStack):
         target: Target,
         connections: int = CONNECTIONS,
         scripts: Sequence[Script] | None = None,
+        sessions: int = SESSIONS,
+        carry_on_from: int | None = None,
     ) -> tuple[float, float]:
-        """Posts a second that were answered, and their median latency in milliseconds."""
+        """Posts a second that were answered, and their median latency in milliseconds.
+
+        Sessions are new, unless the run carries on from so many posts of an earlier one.
+        """
         bodies = self.folder / "bodies.txt"
         bodies.write_bytes(b"\n".join(b"\t".join(s.bodies_P) for s in scripts or self.scripts))
         command = ["wrk", "-t1", f"-c{connections}", f"-d{self.seconds}s", "--timeout", "10s"]
         command += ["-s", str(Path(__file__).with_name("posts.lua")), target.url, "--", str(bodies)]
-        command += [target.path, str(SESSIONS), str(int(target.session_in_body))]
+        command += [target.path, str(sessions), str(int(target.session_in_body))]
+        tag = secrets.token_hex(4) if carry_on_from is None else "kept"
+        command += [tag, str(carry_on_from or 0)]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         answered, median_ms = map(float, re.findall(r"result (\S+) (\S+)", output)[0])
         if not answered:

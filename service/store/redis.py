@@ -60,6 +60,7 @@ class RedisStore:
         # Channels, unlike keys, are common to all of a server's databases.
         self._channel = f"foreview:1:looks:{database}"
         self._digests = {s: self._redis.register_script(s).sha for s in (_APPEND, _READ, _SWAP)}
+        self._at_hand: list[Any] = []
         self._breaker = Breaker(self._probe)
 
     async def start(self) -> None:
@@ -126,9 +127,22 @@ class RedisStore:
             return [result for (result,) in await pipeline.execute()]
         arguments = (len(keys), *keys, *(value for column in columns for value in column))
         try:
-            results: list[Any] = await self._redis.execute_command(
-                "EVALSHA", self._digests[script], *arguments
-            )
+            return await self._send("EVALSHA", self._digests[script], *arguments)
         except NoScriptError:
-            results = await self._redis.execute_command("EVAL", script, *arguments)
+            return await self._send("EVAL", script, *arguments)
+
+    async def _send(self, *command: object) -> list[Any]:
+        """On a connection kept at hand: the client's own path costs more than the round trip."""
+        pool = self._redis.connection_pool
+        connection = self._at_hand.pop() if self._at_hand else await pool.get_connection()
+        try:
+            # A server may close a connection that has been idle.
+            await pool.ensure_connection(connection)
+            await connection.send_command(*command)
+            results: list[Any] = await connection.read_response()
+        except BaseException:
+            await connection.disconnect(nowait=True)
+            raise
+        finally:
+            self._at_hand.append(connection)
         return results

@@ -7,9 +7,8 @@ from model import mixture
 from model.layouts import Rectangles, tile_count
 from model.tiling import TilingKey, build_tiling
 
-UNEVEN = Rectangles(
-    ((0, 0, 1, 0.25), (0, 0.25, 0.3, 0.75), (0.3, 0.25, 0.55, 0.75), (0.55, 0.25, 1, 0.75), (0, 0.75, 1, 1))
-)  # fmt: skip
+BELT = [(left, 0.25, right, 0.75) for left, right in ((0, 0.3), (0.3, 0.55), (0.55, 1))]
+UNEVEN = Rectangles(((0, 0, 1, 0.25), *BELT, (0, 0.75, 1, 1)))
 LAYOUTS = [(16, 9), (3, 3), (12, 6), (10, 5), UNEVEN, "cube"]
 
 

@@ -1,0 +1,78 @@
+"""Many videos, a long video, and many sessions."""
+
+from dataclasses import replace
+from time import perf_counter
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+from redis import Redis
+
+from loadtest.bench.rig import Rig, redis_url
+from loadtest.connections import Target
+from loadtest.scripts import Script, altered
+from model.cubes import Cube, CubeFolder
+from training.tables import markdown
+
+_VIDEOS, _LONG_S, _SESSIONS = 10_000, 3 * 3600, 100_000
+
+
+def measure(rig: Rig) -> str:
+    rng, cubes = np.random.default_rng(0), CubeFolder(rig.data)
+    cubes.write(Cube.of("long", rng.random((_LONG_S, 9, 16)), "noise"))
+    short = Cube.of("short", rng.random((60, 9, 16)), "noise")
+    many = []
+    for index in range(_VIDEOS):
+        video, script = f"video-{index}", rig.scripts[index % len(rig.scripts)]
+        cube = Cube(short.info.model_copy(update={"video": video}), short.maps_SHW)
+        cubes.path(video).write_bytes(cube.encode())
+        many.append(_moved(replace(script, bodies_P=script.bodies_P[:10]), video, 0))
+    long = [_moved(script, "long", 50 * index) for index, script in enumerate(rig.scripts)]
+
+    rows = []
+    for name, scripts, sessions in (
+        ("20 videos of a minute, 2,000 sessions", rig.scripts, 2000),
+        (f"{_VIDEOS:,} videos of a minute, a session each", many, _VIDEOS),
+        ("One video of three hours, 2,000 sessions", long, 2000),
+        (f"20 videos, {_SESSIONS:,} sessions", rig.scripts, _SESSIONS),
+    ):
+        with (
+            rig.redis() as redis,
+            rig.foreview(redis) as server,
+            Redis.from_url(redis_url(redis)) as client,
+        ):
+            url, began = server.url + "/v1/sessions/first/predict", perf_counter()
+            build_opener(ProxyHandler({})).open(url, scripts[0].bodies_P[0]).close()
+            first_ms = 1000 * (perf_counter() - began)
+            empty = client.info("memory")["used_memory"]
+            # Every session posts at least once before the run that counts.
+            posts = 0.0
+            while posts < sessions:
+                posts += (
+                    rig.seconds * rig.wrk(Target(server.url), 64, scripts, sessions, int(posts))[0]
+                )
+            peak, _ = rig.wrk(Target(server.url), 64, scripts, sessions, int(posts))
+            live = sum(1 for _ in client.scan_iter("*:poses:*", 10_000))
+            each = (client.info("memory")["used_memory"] - empty) / live
+            rows.append(
+                [
+                    name,
+                    f"{first_ms:.0f}",
+                    f"{peak:,.0f}",
+                    f"{server.megabytes():.0f}",
+                    f"{each:,.0f}",
+                ]
+            )
+    headings = [
+        "Load",
+        "First post, ms",
+        "Posts a second",
+        "Worker, MB",
+        "Redis, bytes a live session",
+    ]
+    return markdown(headings, rows)
+
+
+def _moved(script: Script, video: str, later_s: float) -> Script:
+    return altered([script], lambda post: {"video": video, "position": post["position"] + later_s})[
+        0
+    ]
