@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from loadtest.connections import Transport
     from loadtest.summary import Summary
 
-_PARTS = ("servers", "model", "inputs", "scale", "commands", "faults", "soak")
+_PARTS = ("servers", "model", "inputs", "scale", "commands", "faults", "soak", "accuracy")
 
 
 @click.command()
@@ -80,7 +80,12 @@ def loadtest(
     "--seconds", type=click.IntRange(1), help="Of each timing.  [default: 5; 600 to soak]"
 )
 @click.option("--rounds", type=click.IntRange(1), default=3, help="Servers take turns this often.")
-def benchmark(parts: tuple[str, ...], seconds: int | None, rounds: int) -> None:
+@click.option(
+    "--traces", type=options.EXISTING_PATH, multiple=True, help="Play these, not generated motion."
+)
+def benchmark(
+    parts: tuple[str, ...], seconds: int | None, rounds: int, traces: tuple[Path, ...]
+) -> None:
     """Time Foreview on this machine: by default, on one core beside other servers.
 
     It needs Linux, two idle cores, redis-server and wrk, and the `bench` and `train` extras.
@@ -88,5 +93,5 @@ def benchmark(parts: tuple[str, ...], seconds: int | None, rounds: int) -> None:
     from loadtest.bench.rig import Rig
 
     for part in parts or _PARTS[:2]:
-        with Rig(seconds or (600 if part == "soak" else 5), rounds) as rig:
+        with Rig(seconds or (600 if part == "soak" else 5), rounds, traces) as rig:
             click.echo(import_module(f"loadtest.bench.{part}").measure(rig) + "\n")

@@ -54,21 +54,20 @@ def first_post(player: int, scripts: Sequence[Script]) -> int:
     return player * 37 % len(scripts[player % len(scripts)].bodies_P)
 
 
+def as_poses(trace: Trace, t: Floats) -> list[dict[str, float]]:
+    """Where the head was at these times, as a post has it."""
+    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(4)]).tolist()
+    return [{"t": t, "x": x, "y": y, "z": z, "w": w} for t, x, y, z, w in rows]
+
+
 def _script(video: str, trace: Trace, fields: Mapping[str, Any]) -> Script:
     posts = int(min(trace.t[-1] - trace.t[0], _LONGEST_S) * POSTS_A_SECOND)
     t = (trace.t[0] + np.arange(1, posts * _POSES + 1) / (_POSES * POSTS_A_SECOND)).round(4)
-    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(4)]).reshape(posts, -1, 5)
+    poses = as_poses(trace, t)
     bodies = [
-        orjson.dumps(
-            {
-                "seq": seq,
-                "video": video,
-                "position": poses[-1][0],
-                "poses": [{"t": t, "x": x, "y": y, "z": z, "w": w} for t, x, y, z, w in poses],
-                **fields,
-            }
-        )
-        for seq, poses in enumerate(rows.tolist())
+        orjson.dumps({"seq": seq, "video": video, "position": own[-1]["t"], "poses": own, **fields})
+        for seq in range(posts)
+        for own in [poses[seq * _POSES : (seq + 1) * _POSES]]
     ]
     return Script(video, trace, bodies)
 

@@ -23,7 +23,7 @@ from loadtest.scripts import Script, generated_videos, write_scripts
 from model.cubes import Cube, CubeFolder
 from model.errors import ForeviewError
 from model.sphere import angles_quaternion
-from model.traces import Video, write_traces
+from model.traces import Video, read_videos, write_traces
 
 SESSIONS, CONNECTIONS = 2000, 64
 FOREVIEW = (sys.executable, "-m", "foreview")
@@ -45,9 +45,9 @@ class Server:
 
 
 class Rig(ExitStack):
-    def __init__(self, seconds: int, rounds: int) -> None:
+    def __init__(self, seconds: int, rounds: int, given: Sequence[Path] = ()) -> None:
         super().__init__()
-        self.seconds, self.rounds = seconds, rounds
+        self.seconds, self.rounds, self._given = seconds, rounds, given
 
     def __enter__(self) -> Self:
         if missing := [p for p in ("redis-server", "wrk", "taskset") if not shutil.which(p)]:
@@ -62,7 +62,7 @@ class Rig(ExitStack):
 
     @cached_property
     def videos(self) -> list[Video]:
-        return generated_videos()
+        return read_videos(self._given) if self._given else generated_videos()
 
     @cached_property
     def scripts(self) -> list[Script]:
