@@ -10,6 +10,7 @@ import service.video_commands
 import training.commands
 import training.evaluate_command
 import training.trace_commands
+from model.blas import use_widest_kernels
 from model.errors import ForeviewError
 
 _EXTRAS = dict.fromkeys(
@@ -38,6 +39,7 @@ class _Foreview(click.Group):
 @click.version_option(package_name="foreview")
 def main() -> None:
     """Real-time viewport prediction for 360° video."""
+    use_widest_kernels()
 
 
 for _command in (

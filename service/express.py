@@ -6,7 +6,7 @@ engine.
 """
 
 import re
-from asyncio import Event
+from asyncio import Event, Transport
 from time import perf_counter
 from typing import Any
 from urllib.parse import unquote
@@ -34,6 +34,27 @@ class ExpressHttp(HttpToolsProtocol):
         self.engine = engine
         self._running: RequestResponseCycle | None = None
 
+    def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(None)
+
+    def _watch(self, cycle: object) -> None:
+        """One slow timer for a connection, where uvicorn would set one for each request."""
+        self._watching = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, cycle)
+
+    def _close_if_idle(self, earlier: object) -> None:
+        cycle: Any = self.cycle
+        # An upload may take its time. A post or a head that has not all come by now has stalled.
+        uploading = type(cycle) is RequestResponseCycle and not cycle.response_complete
+        if cycle is earlier and not uploading:
+            self.transport.abort()
+        else:
+            self._watch(cycle)
+
+    def handle_websocket_upgrade(self) -> None:
+        self._watching.cancel()
+        super().handle_websocket_upgrade()
+
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._running = cycle
         super()._start_asgi_task(cycle, app)
@@ -42,6 +63,7 @@ class ExpressHttp(HttpToolsProtocol):
         # Of pipelined requests, uvicorn tells only the last, and the one under way would then fail.
         if self._running:
             self._running.disconnected = True
+        self._watching.cancel()
         super().connection_lost(exc)
 
     def on_headers_complete(self) -> None:
@@ -108,4 +130,5 @@ class _Exchange:
         connection.transport.write(_RESPONSE % (STATUS_LINE[status], len(body), lines, body))
         if closing:
             connection.transport.close()
-        connection.on_response_complete()
+        elif connection.pipeline:
+            connection.on_response_complete()

@@ -35,9 +35,9 @@ class NewPoses(NamedTuple):
         ends_B = np.bincount(self.owner_N[recent_N]).cumsum() * history.POSE.itemsize
         return [data[start:end] for start, end in pairwise([0, *ends_B.tolist()])]
 
-    def media_times(self, posts: Sequence[Post]) -> Floats:
-        position_N, rate_N = np.array([(p.position, p.rate) for p in posts])[self.owner_N].T
-        media_N: Floats = position_N + rate_N * (self.poses_N["t"] - self.now_B[self.owner_N])
+    def media_times(self, position_B: Floats, rate_B: Floats) -> Floats:
+        ago_N = self.now_B[self.owner_N] - self.poses_N["t"]
+        media_N: Floats = position_B[self.owner_N] - rate_B[self.owner_N] * ago_N
         return media_N
 
 

@@ -11,4 +11,6 @@ FOV_DEG = (10, 170)
 RATE = 16
 # Seconds, on either clock. Epoch times fit, and a float still resolves a fraction of a frame.
 TIME_S = 1e12
+# Longer than a proxy's usual minute, so that it is never we who close as it sends.
+IDLE_S = 75
 UPLOAD_BYTES = 64 * 1024 * 1024

@@ -3,7 +3,7 @@
 Tile values are most of a reply, so they are looked up as ready-made text, not formatted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -29,7 +29,7 @@ _WINDOW_FIELDS = _WINDOW.count(b"%")
 
 def encode(
     answers: Answers, posts: Sequence[Post], history_s: Floats, model: str, degraded: bool
-) -> Iterator[bytes]:
+) -> list[bytes]:
     """A reply for each query of the group. `posts` and `history_s` cover the whole batch."""
     count, windows, _ = answers.tiles_QWT.shape
     numbers = np.concatenate([answers.windows_QW2, answers.direction_QW2], axis=-1)
@@ -54,17 +54,19 @@ def encode(
     template = _template(model, answers.tiling.key, windows, degraded)
     width = windows * _WINDOW_FIELDS
     lengths = _texts(np.rint(history_s * 1000) / 1000)
-    for row, (query, (content, audience)) in enumerate(
-        zip(answers.queries, answers.used_Q2.tolist(), strict=True)
-    ):
-        seq = posts[query].seq
-        yield template % (
-            b"" if seq is None else b'"seq":%a,' % seq,
+    return [
+        template
+        % (
+            b"" if (seq := posts[query].seq) is None else b'"seq":%a,' % seq,
             _USED[content + 2 * audience],
             lengths[query],
             *fields[row * width : (row + 1) * width],
             verdicts[row],
         )
+        for row, (query, (content, audience)) in enumerate(
+            zip(answers.queries, answers.used_Q2.tolist(), strict=True)
+        )
+    ]
 
 
 def _texts(numbers: Floats) -> list[bytes]:

@@ -30,9 +30,10 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # What exists now lives for good, and posts make almost no cycles.
+        # What exists now lives for good. The young are collected in pauses of a millisecond, and
+        # the old, which takes tens, seldom.
         gc.freeze()
-        gc.set_threshold(50_000, 10, 10)
+        gc.set_threshold(4000, 1, 30)
         for listener in sockets or []:
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
@@ -60,8 +61,7 @@ def run_worker(settings: Settings, listener: socket.socket) -> None:
         proxy_headers=False,
         server_header=False,
         backlog=4096,
-        # Longer than a proxy's usual minute, so that it is never we who close as it sends.
-        timeout_keep_alive=75,
+        timeout_keep_alive=limits.IDLE_S,
         timeout_lame_duck=settings.drain_s,
         timeout_graceful_shutdown=5,
         # Up to twice the limit gets an error that names it; more closes the socket.

@@ -5,7 +5,6 @@ uvicorn does the handshake, pings and closing. Messages go straight to the engin
 
 import time
 from asyncio import BaseTransport, TimerHandle
-from collections import deque
 from time import perf_counter
 from typing import Any
 
@@ -18,13 +17,12 @@ from service import metrics
 from service.access import bearer
 from service.engine import Engine
 from service.errors import Refusal
+from service.frames import first_frame, text_frame
 from service.schema import read_seq
 
 # A socket without a good token is closed after this long.
 TOKEN_WAIT_S = 10.0
 _POLICY_VIOLATION = 1008
-# A socket gets this much parsed in a turn of the loop, so a flood waits in its own buffer.
-_TURN_BYTES = 2048
 
 
 class _Renewal(BaseModel, extra="forbid", strict=True):
@@ -42,10 +40,11 @@ class Stream(WebSocketsSansIOProtocol):
         super().__init__(**arguments)
         self._engine = engine
         self._session, self._token = "", bearer(None)
-        self._unread = memoryview(b"")
-        # The first is with the engine while `_busy`.
-        self._messages: deque[tuple[bytes, float]] = deque()
-        self._busy = self._held_back = self._stopping = False
+        self._unread = bytearray()
+        # The message that is with the engine.
+        self._message: bytes | None = None
+        self._arrived = 0.0
+        self._held_back = self._stopping = False
         # The newest reply that a slow reader has no room for. Older ones are dropped.
         self._unsent: bytes | None = None
         self._token_check: TimerHandle | None = None
@@ -70,25 +69,22 @@ class Stream(WebSocketsSansIOProtocol):
             self._token_check.cancel()
 
     def data_received(self, data: bytes) -> None:
-        if not self._busy and len(data) <= _TURN_BYTES:
-            super().data_received(data)
-        else:
-            self._unread, self._held_back = memoryview(data), True
-            self.transport.pause_reading()
-        self._advance()
+        if not self.handshake_initiated:
+            return super().data_received(data)
+        self._unread += data
+        return self._advance()
 
     def send_receive_event_to_app(self) -> None:
         frames, self.frames = self.frames, []
-        if self.handshake_complete and not self.close_sent:
-            self._messages.append((b"".join(frames), perf_counter()))
+        self._submit(b"".join(frames))
 
     def answer(self, reply: bytes) -> None:
-        metrics.STREAM_SECONDS.observe(perf_counter() - self._messages[0][1])
+        metrics.STREAM_SECONDS.observe(perf_counter() - self._arrived)
         self._finish(reply)
 
     def refuse(self, refusal: Refusal) -> None:
         """A message that is no good as a post may be a token."""
-        message = self._messages[0][0]
+        message = self._message or b""
         try:
             token = _Renewal.model_validate_json(message).token.encode()
             expires = self._expiry(token)
@@ -109,38 +105,49 @@ class Stream(WebSocketsSansIOProtocol):
     def shutdown(self) -> None:
         """A post that has been accepted is answered first."""
         self._stopping = True
-        if not self._busy:
+        if self._message is None:
             super().shutdown()
 
     def _advance(self) -> None:
-        if self._busy:
-            return
-        closing = self.transport.is_closing()
-        if self._stopping and not closing:
-            super().shutdown()
-        elif self._messages:
-            self._busy = True
-            self._engine.submit(self._session, self._messages[0][0], self._token, self)
-        elif self._unread and not closing:
-            turn, self._unread = self._unread[:_TURN_BYTES], self._unread[_TURN_BYTES:]
-            super().data_received(bytes(turn))
+        """Takes one frame in a turn of the loop, so that a flood waits in its own buffer."""
+        if self.transport.is_closing():
+            return None
+        if self._message is not None:
+            return self._hold_back(True)
+        if self._stopping:
+            return super().shutdown()
+        size, message = first_frame(self._unread, self.config.ws_max_size)
+        # In the middle of a fragmented message, a plain one is an error for `websockets` to name.
+        if message is not None and not self.frames:
+            self._submit(message)
+        elif size:
+            super().data_received(bytes(self._unread[:size]))
+        del self._unread[:size]
+        self._hold_back(more := bool(size and self._unread))
+        if more and self._message is None:
             self.loop.call_soon(self._advance)
-        elif self._held_back and not closing:
-            self._held_back = False
-            self.transport.resume_reading()
+        return None
+
+    def _hold_back(self, hold: bool) -> None:
+        if hold != self._held_back and not self.transport.is_closing():
+            self._held_back = hold
+            (self.transport.pause_reading if hold else self.transport.resume_reading)()
+
+    def _submit(self, message: bytes) -> None:
+        if self.handshake_complete and not self.close_sent:
+            self._message, self._arrived = message, perf_counter()
+            self._engine.submit(self._session, message, self._token, self)
 
     def _finish(self, reply: bytes) -> None:
-        self._messages.popleft()
-        self._busy = False
+        self._message = None
         self._write(reply)
-        if self._messages or self._held_back or self._stopping:
+        if self._held_back or self._stopping:
             self.loop.call_soon(self._advance)
 
     def _write(self, reply: bytes) -> None:
         self._unsent = None if self.writable.is_set() else reply
         if not self._unsent and self.conn.state is State.OPEN and not self.transport.is_closing():
-            self.conn.send_text(reply)
-            self.transport.write(b"".join(self.conn.data_to_send()))
+            self.transport.write(text_frame(reply))
 
     def _expiry(self, token: bytes | None) -> float | None:
         """Raises `Refusal` unless the token is good for this session, or none is needed."""

@@ -5,8 +5,10 @@ import math
 import secrets
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import orjson
@@ -18,7 +20,6 @@ from service.audience.journal import Journal, Lesson
 from service.audience.own_looks import OwnLooks
 from service.audience.seen import count_once
 from service.intake import NewPoses
-from service.job import Job
 from service.pipeline import Answered
 from service.store import Store, Unavailable
 from service.videos import Videos
@@ -31,6 +32,9 @@ _MAX_LOOKS = 5_000
 # Unsaved looks of this weight are saved at once.
 _SAVE_WEIGHT = 100_000
 
+# Of a post: its session; its video, unless it teaches nothing; its position and rate; and the looks
+# that the session has given. Keeping whole posts would push the model out of the processor's cache.
+_Watching = tuple[str, str | None, float, float, Mapping[int, int]]
 # By video: session, second and spot.
 _Looks = dict[str, list[tuple[str, int, int]]]
 
@@ -40,7 +44,7 @@ class Learner:
         self._store, self._archive, self._videos = store, archive, videos
         self.own_looks = OwnLooks()
         self._replica, self._number = secrets.token_hex(8), 0
-        self._jobs: list[Job] = []
+        self._watching: list[_Watching] = []
         self._poses: list[NewPoses] = []
         # Looks that await counting. By session: their video, and their spots by second.
         self._pending: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
@@ -49,10 +53,15 @@ class Learner:
         self._learning = asyncio.Lock()
 
     def observe(self, batch: Answered) -> None:
-        jobs, new = batch.jobs, batch.new
-        if len(self._jobs) < _MAX_POSTS and any(map(_teaches, jobs)):
-            self._poses.append(new._replace(owner_N=new.owner_N + len(self._jobs)))
-            self._jobs += jobs
+        watching = [
+            (job.session, video, post.position, post.rate, job.query.own_looks)
+            for job in batch.jobs
+            for post in [job.post]
+            for video in [post.video if post.learn and post.rate else None]
+        ]
+        if len(self._watching) < _MAX_POSTS and any(map(itemgetter(1), watching)):
+            self._poses.append(batch.new._replace(owner_N=batch.new.owner_N + len(self._watching)))
+            self._watching += watching
 
     async def learn(self) -> None:
         # At shutdown, the last call waits for one that is under way.
@@ -61,7 +70,7 @@ class Learner:
 
     async def _learn(self) -> None:
         self.own_looks.age()
-        if self._jobs:
+        if self._watching:
             self._find_looks()
         if not self._pending:
             return
@@ -94,20 +103,18 @@ class Learner:
             self._unsaved.forget_through(lessons[-1].number)
 
     def _find_looks(self) -> None:
-        jobs, new = self._jobs, NewPoses(*map(np.concatenate, zip(*self._poses, strict=True)))
-        self._jobs, self._poses = [], []
-        pose, second = audience.first_in_second(
-            new.media_times([j.post for j in jobs]), new.owner_N
-        )
+        sessions, videos, positions, rates, given = zip(*self._watching, strict=True)
+        new = NewPoses(*map(np.concatenate, zip(*self._poses, strict=True)))
+        self._watching, self._poses = [], []
+        media_N = new.media_times(np.array(positions), np.array(rates))
+        pose, second = audience.first_in_second(media_N, new.owner_N)
         spot = audience.spots(*history.angles(new.poses_N.take(pose)))
         looks = zip(new.owner_N[pose].tolist(), second.tolist(), spot.tolist(), strict=True)
         fresh = (
-            (job, second, spot)
-            for owner, second, spot in looks
-            if second not in (job := jobs[owner]).query.own_looks and _teaches(job)
+            (post, at, look) for post, at, look in looks if videos[post] and at not in given[post]
         )
-        for job, at, look in islice(fresh, _MAX_LOOKS):
-            self._pending[job.session, job.post.video or ""].setdefault(at, look)
+        for post, at, look in islice(fresh, _MAX_LOOKS):
+            self._pending[sessions[post], videos[post]].setdefault(at, look)
 
     async def _count_once(self) -> _Looks:
         """The pending looks that no replica has counted. Those that lose a race stay pending."""
@@ -137,7 +144,3 @@ class Learner:
         lesson = Lesson(replica, number, at, anonymous)
         self._videos.take_in(lesson)
         return lesson
-
-
-def _teaches(job: Job) -> bool:
-    return job.post.learn and job.post.rate > 0 and job.post.video is not None

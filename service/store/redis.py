@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
+import hiredis
 from redis.asyncio import RedisCluster
 from redis.exceptions import NoScriptError
 
@@ -125,7 +127,7 @@ class RedisStore:
             for row in zip(keys, *columns, strict=True):
                 pipeline.execute_command("EVAL", script, 1, *row)
             return [result for (result,) in await pipeline.execute()]
-        arguments = (len(keys), *keys, *(value for column in columns for value in column))
+        arguments = (len(keys), *keys, *chain(*columns))
         try:
             return await self._send("EVALSHA", self._digests[script], *arguments)
         except NoScriptError:
@@ -133,12 +135,12 @@ class RedisStore:
 
     async def _send(self, *command: object) -> list[Any]:
         """On a connection kept at hand: the client's own path costs more than the round trip."""
-        pool = self._redis.connection_pool
+        pool, packed = self._redis.connection_pool, hiredis.pack_command(cast(Any, command))
         connection = self._at_hand.pop() if self._at_hand else await pool.get_connection()
         try:
             # A server may close a connection that has been idle.
             await pool.ensure_connection(connection)
-            await connection.send_command(*command)
+            await connection.send_packed_command(packed, check_health=False)
             results: list[Any] = await connection.read_response()
         except BaseException:
             await connection.disconnect(nowait=True)

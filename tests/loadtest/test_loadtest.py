@@ -3,17 +3,21 @@
 import asyncio
 import json
 import os
+import re
 import signal
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from loadtest import report
+from loadtest.bench.rig import save_videos
 from loadtest.connections import Target
 from loadtest.generator import WARM_UP_S, Run, on_schedule, run_load
 from loadtest.scripts import generated_videos, write_scripts
 from loadtest.search import search
 from loadtest.summary import summarise
+from model.traces import Trace
 from tests.heads import write_heads
 from tests.servers import Service, eventually
 
@@ -93,3 +97,19 @@ def test_the_benchmark_runs_every_server(command):
     }
     assert len(peaks) == 6 and {"Foreview, WebSocket", "Empty FastAPI route"} < peaks.keys()
     assert all(int(peak.replace(",", "")) > 0 for peak in peaks.values())
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the benchmark needs two cores")
+def test_the_service_scores_as_the_offline_evaluation_does(command, tmp_path):
+    (video,) = generated_videos(1, 5)
+    short = [Trace(t.viewer, t.t[:600], t.yaw_deg[:600], t.pitch_deg[:600]) for t in video.traces]
+    traces = save_videos(tmp_path / "lab.parquet", [replace(video, traces=short)])
+
+    def figures(text):
+        rows = [line.split("|")[3:] for line in text.splitlines() if line.startswith("|")][2:]
+        return np.array([re.findall(r"[\d.]+", "".join(row)) for row in rows], float)
+
+    served = figures(command("benchmark", "accuracy", "--traces", traces))
+    offline = figures(command("evaluate", traces))
+    assert served.shape == (3, 10) and (served[1] != served[2]).any()
+    assert served == pytest.approx(offline, rel=0.02, abs=0.011)

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import select
 import signal
 import socket
 import struct
@@ -10,7 +11,8 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 import httpx
 import numpy as np
@@ -242,6 +244,29 @@ def test_clients_that_vanish_stall_or_flood_harm_nobody(redis_service, fresh):
             before = statuses[200]
             eventually(lambda: statuses[200] > before + 40)
     assert statuses.keys() == {200} and remembers(redis_service, fresh)
+
+
+def test_idle_and_stalled_connections_are_closed_and_busy_ones_are_not(start, tmp_path, fresh):
+    (tmp_path / "sitecustomize.py").write_text("import service.limits as l; l.IDLE_S = 1")
+    service = start(Service, env={"PYTHONPATH": str(tmp_path)}).ready()
+    with ExitStack() as stack:
+        stream = stack.enter_context(connect(service.stream_url(fresh()), proxy=None))
+        busy = stack.enter_context(closing(HTTPConnection("127.0.0.1", service.port)))
+        quiet = []
+        for sent in (b"", request()[:20], request()[:-5], request()):
+            quiet.append(stack.enter_context(socket.create_connection(("127.0.0.1", service.port))))
+            quiet[-1].sendall(sent)
+
+        def all_closed():
+            busy.request("POST", "/v1/sessions/busy/predict", BODY)
+            assert b"windows" in busy.getresponse().read()
+            for link in select.select(quiet, [], [], 0)[0]:
+                if not link.recv(1 << 16):
+                    quiet.remove(link)
+            return not quiet
+
+        eventually(all_closed)
+        assert ask(stream, BODY)["used"] == ["motion"]
 
 
 def test_pipelined_and_piecemeal_posts_are_answered_in_order(memory_service):

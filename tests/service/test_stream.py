@@ -4,10 +4,14 @@ import json
 import socket
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
 from service import limits
+from service.frames import first_frame, text_frame
 from tests.heads import poses, second
 from tests.servers import eventually
 
@@ -60,6 +64,42 @@ def test_a_slow_reader_gets_the_newest_reply_and_all_its_poses_count(memory_serv
         while received[-1] < posts - 1:
             received.append(json.loads(stream.recv(20))["seq"])
     assert received == sorted(received) and len(received) < 100
+
+
+LENGTHS = st.sampled_from([0, 1, 125, 126, 127, 2**16 - 1, 2**16]) | st.integers(0, 300)
+
+
+@given(LENGTHS, st.sampled_from([Opcode.TEXT, Opcode.BINARY]), st.booleans(), st.booleans())
+def test_frames_are_read_and_written_as_websockets_does(length, opcode, whole, masked):
+    message = bytes(i % 251 for i in range(length))
+    assert text_frame(message) == Frame(Opcode.TEXT, message).serialize(mask=False)
+
+    frame = bytearray(Frame(opcode, message, whole).serialize(mask=masked))
+    plain = opcode is Opcode.TEXT and whole and masked
+    assert first_frame(frame + b"\x81", length) == (len(frame), message if plain else None)
+    for cut in {*range(min(len(frame), 16)), len(frame) - 1}:
+        assert first_frame(frame[:cut], length) == (0, None)
+    assert first_frame(frame, length - 1) == (len(frame) - length, None)
+
+
+def test_fragments_pings_and_frames_in_pieces_mix_with_plain_messages(memory_service, fresh):
+    first, middle, last = (json.dumps({"poses": poses(0), "seq": n}).encode() for n in range(3))
+    frames = [
+        Frame(Opcode.TEXT, first),
+        Frame(Opcode.TEXT, middle[:9], fin=False),
+        Frame(Opcode.PING, b""),
+        Frame(Opcode.CONT, middle[9:]),
+        Frame(Opcode.TEXT, last),
+    ]
+    data = b"".join(frame.serialize(mask=True) for frame in frames)
+    with connect(memory_service.stream_url(fresh()), proxy=None) as stream:
+        for piece in (len(data), 7, 1):
+            for start in range(0, len(data), piece):
+                stream.socket.sendall(data[start : start + piece])
+            assert [json.loads(stream.recv(20))["seq"] for _ in range(3)] == [0, 1, 2]
+        stream.socket.sendall(frames[1].serialize(mask=True) + frames[0].serialize(mask=True))
+        with pytest.raises(ConnectionClosed, match="1002"):
+            stream.recv(20)
 
 
 def test_there_is_no_other_stream(memory_service):

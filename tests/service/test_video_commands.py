@@ -28,8 +28,8 @@ def test_add_replace_list_show_remove():
     assert videos("add", "zoo", "maps.npy", "--fps", "1").startswith("Added zoo: 6 s")
     assert videos("add", "zoo", "maps.npy", "--fps", "3/2").startswith("Replaced zoo: 4 s")
     assert videos("list").splitlines() == [
-        "ID   SECONDS  SOURCE",
-        "zoo        4  maps in maps.npy, 1.5 a second",
+        "ID   CONTENT S  AUDIENCE S  VIEWERS  SOURCE",
+        "zoo          4           0        0  maps in maps.npy, 1.5 a second",
     ]
     assert "4 s, one map of 32×18 a second" in videos("show", "zoo")
     with Image.open("zoo.saliency.png") as picture:
