@@ -54,9 +54,9 @@ def first_post(player: int, scripts: Sequence[Script]) -> int:
     return player * 37 % len(scripts[player % len(scripts)].bodies_P)
 
 
-def as_poses(trace: Trace, t: Floats) -> list[dict[str, float]]:
+def as_poses(trace: Trace, t: Floats, decimals: int = 4) -> list[dict[str, float]]:
     """Where the head was at these times, as a post has it."""
-    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(4)]).tolist()
+    rows = np.column_stack([t, angles_quaternion(*trace.at(t)).round(decimals)]).tolist()
     return [{"t": t, "x": x, "y": y, "z": z, "w": w} for t, x, y, z, w in rows]
 
 

@@ -77,7 +77,11 @@ class _Player:
 
     def _post(self, video: str, trace: Trace, poses: Ints, **question: object) -> Any:
         t = trace.t[poses]
-        post = {"video": video, "position": max(t[-1], 0), "poses": as_poses(trace, t), **question}
+        post = {
+            "video": video,
+            "position": max(t[-1], 0),
+            "poses": as_poses(trace, t, 9),
+        } | question
         path = f"/v1/sessions/{video}-{trace.viewer.encode().hex()[:100]}/predict"
         self.link.request("POST", path, orjson.dumps(post, option=orjson.OPT_SERIALIZE_NUMPY))
         reply = orjson.loads(self.link.getresponse().read())
