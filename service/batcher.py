@@ -8,7 +8,7 @@ from time import perf_counter
 
 from service import metrics
 from service.errors import Cause, Refusal
-from service.job import Job
+from service.job import Client, Job
 
 log = logging.getLogger("foreview.batcher")
 
@@ -25,17 +25,21 @@ class Batcher:
         self._max_cost = max_cost
         self._queue: deque[Job] = deque()
         self._cost = 0
+        self._turned_away: list[Client] = []
         self._arrived = asyncio.Event()
 
-    def check_room(self) -> None:
-        """Call before any work is spent on a post."""
+    def is_full(self) -> bool:
+        """Ask before any work is spent on a post."""
         if self._cost < _MIN_BACKLOG:
-            return
+            return False
         batches = self._cost / self._max_cost()
-        if batches >= _FULL or (
+        return batches >= _FULL or (
             batches >= _BACKLOG and perf_counter() - self._queue[0].queued_at > MAX_WAIT_S
-        ):
-            raise Refusal(Cause.overloaded, "more posts are waiting than can be answered in time")
+        )
+
+    def turn_away(self, client: Client) -> None:
+        """Refuses a post once there is room again. Retries at once would crowd out all answers."""
+        self._turned_away.append(client)
 
     def put(self, job: Job) -> None:
         self._queue.append(job)
@@ -46,11 +50,14 @@ class Batcher:
         while True:
             await self._arrived.wait()
             jobs = self._take()
+            has_room = not self.is_full()
             try:
                 await self._answer(jobs)
             except Exception:
                 log.exception("a batch failed; its posts will be tried one by one")
                 await self._answer_singly(jobs)
+            if has_room and self._turned_away:
+                self._refuse_turned_away()
             # Lets the replies out, even if nothing above had to wait.
             await asyncio.sleep(0)
 
@@ -67,6 +74,12 @@ class Batcher:
         metrics.BATCH_SIZE.observe(len(jobs))
         metrics.STAGES["queue"].observe(perf_counter() - jobs[0].queued_at)
         return jobs
+
+    def _refuse_turned_away(self) -> None:
+        refusal = Refusal(Cause.overloaded, "more posts are waiting than can be answered in time")
+        clients, self._turned_away = self._turned_away, []
+        for client in clients:
+            client.refuse(refusal)
 
     async def _answer_singly(self, jobs: list[Job]) -> None:
         """So that a post which trips a fault of ours fails alone."""

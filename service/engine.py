@@ -63,7 +63,8 @@ class Engine:
         """The one way in for a post, whichever way it came. The client is told the outcome."""
         try:
             grant = self.access.grant(token)
-            self._batcher.check_room()
+            if self._batcher.is_full():
+                return self._batcher.turn_away(client)
             check_size(len(body), limits.BODY_BYTES)
             if not 0 < len(session) <= limits.SESSION_ID_LENGTH or "/" in session:
                 message = f"a session id has 1 to {limits.SESSION_ID_LENGTH} characters, and no /"

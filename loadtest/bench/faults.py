@@ -9,6 +9,7 @@ from redis import Redis
 from loadtest.bench.rig import Rig, Server, redis_url
 from loadtest.connections import Target
 from loadtest.generator import WARM_UP_S, Run, flat_out, on_schedule, run_load
+from loadtest.scripts import POSTS_A_SECOND, altered
 from loadtest.summary import summarise
 from training.tables import markdown
 
@@ -32,9 +33,16 @@ def measure(rig: Rig) -> str:
             runs[name] = run_load(_with_fault(rig, Target(server.url), fault, redis))
             redis.process.send_signal(signal.SIGCONT)
     with rig.redis() as redis, rig.foreview(redis) as server:
-        rig.wrk(Target(server.url))
-        crowd = flat_out(Target(server.url), rig.scripts, _CROWD, rig.seconds, _CROWD)
-        runs[f"Overload: {_CROWD:,} connections that never pause"] = run_load(crowd)
+        target = Target(server.url)
+        # Posts of three times the usual size, so that the generator can send twice too many.
+        large = altered(rig.scripts[:20], lambda _: {"grid": [32, 16]})
+        players = int(2 * rig.wrk(target, scripts=large)[0] / POSTS_A_SECOND)
+        runs[f"Twice the peak load, from {players:,} players"] = run_load(
+            on_schedule(target, large, players, rig.seconds)
+        )
+        runs[f"{_CROWD:,} clients that never pause"] = run_load(
+            flat_out(target, rig.scripts, _CROWD, rig.seconds, _CROWD)
+        )
 
     rows = [
         [

@@ -4,7 +4,7 @@ from time import perf_counter
 import pytest
 
 from service.batcher import MAX_WAIT_S, Batcher
-from service.errors import Cause, Refusal
+from service.errors import Cause
 from service.job import Job
 
 
@@ -53,10 +53,27 @@ def test_posts_are_shed_by_waiting_time_and_at_a_bound(queued, waited_s, refused
         batcher = Batcher(None, lambda: 10)
         for _ in range(queued):
             batcher.put(job("a", waited_s=waited_s))
-        try:
-            batcher.check_room()
-        except Refusal as refusal:
-            return dict(refusal.headers()) == {b"retry-after": b"1"}
-        return False
+        return batcher.is_full()
 
     assert asyncio.run(test()) == refused
+
+
+def test_a_post_that_is_turned_away_hears_so_though_others_take_the_room_at_once():
+    async def answer(jobs):
+        client.answer(len(jobs))
+        while not batcher.is_full():
+            batcher.put(job("a", waited_s=2 * MAX_WAIT_S))
+
+    async def test():
+        for _ in range(40):
+            batcher.put(job("a", waited_s=2 * MAX_WAIT_S))
+        batcher.turn_away(client)
+        running = asyncio.create_task(batcher.run())
+        while len(client.outcomes) < 5:
+            await asyncio.sleep(0)
+        running.cancel()
+
+    client, batcher = Client(), Batcher(answer, lambda: 10)
+    asyncio.run(test())
+    assert client.outcomes.pop(3).headers() == [(b"retry-after", b"1")]
+    assert set(client.outcomes) == {10}
