@@ -3,25 +3,35 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from loadtest.bench.rig import CONNECTIONS, SESSIONS, Rig, Server, redis_url
 from loadtest.connections import Target
 from loadtest.generator import flat_out, on_schedule, run_load
 from loadtest.scripts import POSTS_A_SECOND
-from loadtest.summary import summarise
+from loadtest.summary import Summary, summarise
 from model.errors import ForeviewError
 from training.tables import markdown
 
 _PEERS = "loadtest.bench.peers"
 _UVICORN = (sys.executable, "-m", "uvicorn", "--no-access-log", "--no-proxy-headers")
 _YARDSTICK = "Empty FastAPI route"
-# A name; posts a second at the peak; the idle median; and the p99 at half of that peak, if taken.
-_Row = tuple[str, float, float, float | None]
+# Posts in flight: the usual number, and enough to fill every batch.
+_IN_FLIGHT = (CONNECTIONS, 256)
+
+
+class _Row(NamedTuple):
+    name: str
+    peaks: list[float]  # posts a second, for each of `_IN_FLIGHT`
+    idle_ms: float
+    p99_ms: float | None = None  # at half of the first peak
 
 
 def measure(rig: Rig) -> str:
@@ -32,40 +42,51 @@ def measure(rig: Rig) -> str:
     rounds: dict[str, list[_Row]] = defaultdict(list)
     for _ in range(rig.rounds):
         with rig.redis() as redis:
-            for row in (*_foreview(rig, redis), *_peers(rig, redis)):
-                rounds[row[0]].append(row)
+            peers = _peers(rig, redis)
+            # Foreview's turn comes between those of the two that it is judged against.
+            for row in (*islice(peers, 2), *_foreview(rig, redis), *peers):
+                rounds[row.name].append(row)
 
-    yardstick = median(row[1] for row in rounds[_YARDSTICK])
     rows = []
     for name, taken in rounds.items():
-        _, peaks, idles, tails = zip(*taken, strict=True)
+        peak_RI = np.array([row.peaks for row in taken])
+        ratio_RI = peak_RI / [row.peaks for row in rounds[_YARDSTICK]]
+        tails = [row.p99_ms for row in taken if row.p99_ms is not None]
         rows.append(
             [
                 name,
-                f"{median(peaks):,.0f} ({min(peaks):,.0f} to {max(peaks):,.0f})",
-                f"{median(peaks) / yardstick:.2f}",
-                f"{median(idles):.2f}",
-                "–"
-                if None in tails
-                else f"{median(tails):.1f} ({min(tails):.1f} to {max(tails):.1f})",
+                *(f"{median(peaks):,.0f}" for peaks in peak_RI.T),
+                *(_spread(ratios, 2) for ratios in ratio_RI.T),
+                f"{median(row.idle_ms for row in taken):.2f}",
+                _spread(tails, 1) if tails else "–",
             ]
         )
-    headings = ["Server", "Posts a second", "Against the empty route", "Idle median, ms"]
-    return markdown([*headings, "p99 at half of peak, ms"], rows)
+    usual, full = _IN_FLIGHT
+    headings = ["Server", f"Posts a second, {usual} in flight", f"{full} in flight"]
+    headings += [f"Against the empty route, {usual} in flight", f"{full} in flight"]
+    return markdown([*headings, "Idle median, ms", "p99 at half of peak, ms"], rows)
+
+
+def _spread(values: Sequence[float], decimals: int) -> str:
+    middle, low, high = (f"{pick(values):.{decimals}f}" for pick in (median, min, max))
+    return f"{middle} ({low} to {high})"
 
 
 def _foreview(rig: Rig, redis: Server) -> Iterator[_Row]:
     with rig.foreview(redis) as server:
         http = Target(server.url)
         stream = replace(http, transport="websocket")
-        rig.wrk(http)  # builds an audience
-        peak, _ = rig.wrk(http)
-        yield "Foreview, HTTP", peak, rig.wrk(http, 1)[1], _p99_at_half(rig, http, peak)
 
-        run = run_load(flat_out(stream, rig.scripts, SESSIONS, rig.seconds, CONNECTIONS))
-        peak = summarise(run, SESSIONS).posts_a_second
-        idle = summarise(run_load(flat_out(stream, rig.scripts, SESSIONS, rig.seconds, 1)), 1)
-        yield "Foreview, WebSocket", peak, idle.p50_ms, _p99_at_half(rig, stream, peak)
+        def streamed(in_flight: int) -> Summary:
+            load = flat_out(stream, rig.scripts, SESSIONS, rig.seconds, in_flight)
+            return summarise(run_load(load), SESSIONS)
+
+        rig.wrk(http)  # builds an audience
+        peaks = [rig.wrk(http, in_flight)[0] for in_flight in _IN_FLIGHT]
+        streams = [streamed(in_flight).posts_a_second for in_flight in _IN_FLIGHT]
+        yield _Row("Foreview, HTTP", peaks, rig.wrk(http, 1)[1], _p99_at_half(rig, http, peaks[0]))
+        idle_ms, p99_ms = streamed(1).p50_ms, _p99_at_half(rig, stream, streams[0])
+        yield _Row("Foreview, WebSocket", streams, idle_ms, p99_ms)
 
 
 def _p99_at_half(rig: Rig, target: Target, peak: float) -> float:
@@ -85,15 +106,17 @@ def _peers(rig: Rig, redis: Server) -> Iterator[_Row]:
     mosec = (sys.executable, "-m", f"{_PEERS}.with_mosec", "--address", "127.0.0.1")
     mosec_route: dict[str, Any] = {"path": "/inference", "session_in_body": True}
     for name, command, route, batch in (
-        ("mosec, batches of 32", (*mosec, "--log-level", "warning"), mosec_route, 32),
-        ("mosec, batches of 64", (*mosec, "--log-level", "warning"), mosec_route, 64),
         ("Textbook FastAPI", (*_UVICORN, f"{_PEERS}.textbook:app"), {}, 1),
         (_YARDSTICK, (*_UVICORN, f"{_PEERS}.empty:app"), {"path": "/empty"}, 1),
+        ("mosec, batches of 64", (*mosec, "--log-level", "warning"), mosec_route, 64),
+        ("mosec, batches of 128", (*mosec, "--log-level", "warning"), mosec_route, 128),
     ):
         with rig.serving((*command, "--port"), None, None, **env, PEER_BATCH=str(batch)) as server:
             target = Target(server.url, **route)
             _wait_for_answers(rig, target)
-            yield name, rig.wrk(target)[0], rig.wrk(target, 1)[1], None
+            peaks = [rig.wrk(target, in_flight)[0] for in_flight in _IN_FLIGHT]
+            row = _Row(name, peaks, rig.wrk(target, 1)[1])
+        yield row
 
 
 def _wait_for_answers(rig: Rig, target: Target) -> None:
