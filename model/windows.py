@@ -20,7 +20,7 @@ DEFAULT_WINDOWS_W2 = np.arange(5.0)[:, None] + (0, 1)
 DEFAULT_INSTANTS = 3
 # Past the network's horizon, its last answer widens, and gives way to the prior at this pace.
 _FADE_S = 12.0
-_WIDENING = 0.5
+_WIDENING = 0.25
 _FAR_S = 3600.0
 
 
