@@ -31,8 +31,8 @@ _PARTS = ("servers", "model", "inputs", "scale", "commands", "faults", "soak", "
 )
 @click.option("--learn", is_flag=True, help="Let these players teach the service's audience maps.")
 @click.option("--secret", envvar="FOREVIEW_SECRET", show_envvar=True, help="Signs players' tokens.")
-@click.option("--json", "json_file", type=options.NEW_FILE, help="Write the results here.")
-@click.option("--plot", type=options.NEW_FILE, help="Draw the latencies here, as a PNG.")
+@click.option("--json", "json_file", type=options.NewFile(".json"), help="Write the results here.")
+@click.option("--plot", type=options.NewFile(".png"), help="Draw the latencies here, as a PNG.")
 def loadtest(
     traces: tuple[Path, ...], url: str, players: int, seconds: float, transport: "Transport",
     p99_ms: float | None, learn: bool, secret: str | None, json_file: Path | None,

@@ -40,7 +40,7 @@ def angles(poses: Records) -> tuple[Floats, Floats]:
 
 def thin(t_N: Floats, owner_N: Ints) -> Bools:
     """Keeps the newest pose of each sixtieth of a second. Poses are sorted by owner, then time."""
-    tick_N = np.rint(t_N * MAX_RATE_HZ)
+    tick_N = np.floor(t_N * MAX_RATE_HZ + 0.5)
     keep_N = np.empty(len(t_N), bool)
     keep_N[-1] = True
     keep_N[:-1] = (tick_N[1:] != tick_N[:-1]) | (owner_N[1:] != owner_N[:-1])

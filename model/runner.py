@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import ValidationError
 
-from model import contract
+from model import SHIPPED_MODEL, contract
 from model.arrays import Floats
 from model.audience import COLUMNS, ROWS
 from model.errors import ForeviewError
@@ -18,7 +18,6 @@ from model.padding import PaddedSession
 from model.runtime import InferenceSession, cpu_session, cuda_session
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-SHIPPED_MODEL = Path(__file__).with_name("realtime.onnx")
 
 log = logging.getLogger("foreview.model")
 

@@ -55,7 +55,9 @@ class Video:
 
     def matches(self, patterns: Iterable[str]) -> bool:
         """Whether a pattern such as `wu2017/*` or `rhinos` names this video."""
-        return any(p in (self.key, self.name) or fnmatchcase(self.key, p) for p in patterns)
+        return any(
+            p == name or fnmatchcase(name, p) for p in patterns for name in (self.key, self.name)
+        )
 
     @cached_property
     def looks(self) -> tuple[Ints, Ints]:
@@ -110,9 +112,13 @@ def trace_files(paths: Sequence[Path]) -> list[Path]:
     return list({file.resolve(): file for file in files}.values())
 
 
+def set_of(path: Path, schema: pa.Schema) -> str:
+    return (schema.metadata or {}).get(SET_KEY, b"").decode() or path.stem
+
+
 def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
     table = _read_table(path)
-    set_name = (table.schema.metadata or {}).get(SET_KEY, b"").decode() or path.stem
+    set_name = set_of(path, table.schema)
     video, viewer = (table[name].combine_chunks().dictionary_encode() for name in NAMES)
     t, *xyzw = (table[name].to_numpy() for name in NUMBERS)
     length = np.sqrt(sum(part * part for part in xyzw))

@@ -6,6 +6,9 @@ from service.errors import Cause, Refusal
 
 
 async def read_body(request: Request, limit: int) -> bytes:
+    if "upgrade" in request.headers and "upgrade" in request.headers.get("connection", "").lower():
+        # The parser drops such a request's body.
+        raise Refusal(Cause.malformed, "a request with a body cannot ask to upgrade: use HTTP/1.1")
     body = bytearray()
     check_size(int(request.headers.get("content-length", 0)), limit)
     try:

@@ -5,7 +5,8 @@ import time
 from contextlib import suppress
 
 from model.cubes import CubeFolder
-from service.audience.archive import Archive
+from service import chores
+from service.audience.archive import Archive, StorageError
 
 # A folder's time stamp is coarse, so it is not trusted until it is this old.
 _SETTLED_S = 3.0
@@ -21,7 +22,12 @@ class Changes:
 
     def poll(self) -> tuple[set[str], set[str]]:
         """Since the last poll: the cube files changed, and the videos seeded or reset."""
-        edits = self._archive.edits_after(self._edit)
+        try:
+            edits = self._archive.edits_after(self._edit)
+        except StorageError as error:
+            # One bad file in a shared folder must not stop every replica, nor hide new cubes.
+            chores.report("watch", error)
+            edits = []
         self._edit = edits[-1][0] if edits else self._edit
         return self._changed_files(), {video for _, video in edits}
 

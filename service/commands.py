@@ -68,7 +68,7 @@ def models() -> None:
 
 
 @models.command()
-@click.argument("file", type=options.EXISTING_FILE)
+@click.argument("file", type=options.MODEL_FILE)
 @options.data
 def deploy(file: Path, data: Path) -> None:
     """Check a model file, and make it the one that replicas serve."""

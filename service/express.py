@@ -44,8 +44,11 @@ class ExpressHttp(HttpToolsProtocol):
 
     def _close_if_idle(self, earlier: object) -> None:
         cycle: Any = self.cycle
-        # An upload may take its time. A post or a head that has not all come by now has stalled.
-        uploading = type(cycle) is RequestResponseCycle and not cycle.response_complete
+        # An operator's upload may take its time. Anything else is by now idle, or has stalled.
+        usual = self._running if cycle is self._running else None
+        uploading = (
+            usual and not usual.response_complete and usual.scope["path"].startswith("/admin/")
+        )
         if cycle is earlier and not uploading:
             self.transport.abort()
         else:

@@ -3,9 +3,10 @@
 import tempfile
 from pathlib import Path
 
+from model import SHIPPED_MODEL
 from model.errors import ForeviewError
 from model.files import atomic_write
-from model.runner import SHIPPED_MODEL, Runner
+from model.runner import Runner
 
 
 class ModelFolder:
@@ -30,6 +31,9 @@ class ModelFolder:
             for path, data in ((self._previous, current), (self._current, graph)):
                 with atomic_write(path) as file:
                     file.write(data)
+        # A copy of the shipped model would outlast an upgrade.
+        if graph == SHIPPED_MODEL.read_bytes():
+            self._current.unlink(missing_ok=True)
         return name
 
     def roll_back(self) -> str:

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
+from model import SHIPPED_MODEL
 from model.errors import ForeviewError
 from model.predictor import Predictor
-from model.runner import SHIPPED_MODEL, Device, Runner
+from model.runner import Device, Runner
 from service import chores, metrics
 from service.model_folder import ModelFolder
 from service.settings import Settings

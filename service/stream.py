@@ -4,7 +4,7 @@ uvicorn does the handshake, pings and closing. Messages go straight to the engin
 """
 
 import time
-from asyncio import BaseTransport, TimerHandle
+from asyncio import BaseTransport, Handle, TimerHandle
 from time import perf_counter
 from typing import Any
 
@@ -18,7 +18,7 @@ from service.access import bearer
 from service.engine import Engine
 from service.errors import Refusal
 from service.frames import first_frame, text_frame
-from service.schema import read_seq
+from service.schema import Seq, read_seq
 
 # A socket without a good token is closed after this long.
 TOKEN_WAIT_S = 10.0
@@ -27,6 +27,7 @@ _POLICY_VIOLATION = 1008
 
 class _Renewal(BaseModel, extra="forbid", strict=True):
     token: str = Field(max_length=4096)
+    seq: Seq | None = None
 
 
 def stream_session(path: str) -> str | None:
@@ -44,6 +45,7 @@ class Stream(WebSocketsSansIOProtocol):
         # The message that is with the engine.
         self._message: bytes | None = None
         self._arrived = 0.0
+        self._next_turn: Handle | None = None
         self._held_back = self._stopping = False
         # The newest reply that a slow reader has no room for. Older ones are dropped.
         self._unsent: bytes | None = None
@@ -86,10 +88,11 @@ class Stream(WebSocketsSansIOProtocol):
         """A message that is no good as a post may be a token."""
         message = self._message or b""
         try:
-            token = _Renewal.model_validate_json(message).token.encode()
-            expires = self._expiry(token)
+            renewal = _Renewal.model_validate_json(message)
+            expires = self._expiry(token := renewal.token.encode())
             self._token = token
-            return self._finish(orjson.dumps({"token": "accepted", "expires": expires}))
+            accepted = {"token": "accepted", "expires": expires}
+            return self._finish(orjson.dumps(renewal.model_dump(exclude_none=True) | accepted))
         except ValidationError:
             pass
         except Refusal as bad_token:
@@ -125,8 +128,13 @@ class Stream(WebSocketsSansIOProtocol):
         del self._unread[:size]
         self._hold_back(more := bool(size and self._unread))
         if more and self._message is None:
-            self.loop.call_soon(self._advance)
+            self._advance_soon()
         return None
+
+    def _advance_soon(self) -> None:
+        if self._next_turn:
+            self._next_turn.cancel()
+        self._next_turn = self.loop.call_soon(self._advance)
 
     def _hold_back(self, hold: bool) -> None:
         if hold != self._held_back and not self.transport.is_closing():
@@ -142,7 +150,7 @@ class Stream(WebSocketsSansIOProtocol):
         self._message = None
         self._write(reply)
         if self._held_back or self._stopping:
-            self.loop.call_soon(self._advance)
+            self._advance_soon()
 
     def _write(self, reply: bytes) -> None:
         self._unsent = None if self.writable.is_set() else reply

@@ -119,7 +119,7 @@ def list_videos(data: Path) -> None:
 @video_id
 @click.option(
     "--picture",
-    type=options.NEW_FILE,
+    type=options.NewFile(".png"),
     help="Where to write the PNG.  [default: ID.saliency.png, in this folder]",
 )
 @options.data
@@ -193,8 +193,13 @@ def reset(video: str, data: Path) -> None:
     """Forget where a video's audience has looked."""
     from service.audience.archive import Archive
 
-    Archive(data).reset(video)
-    click.echo(printable(f"Reset the audience of {video}"))
+    if not data.is_dir():
+        raise ForeviewError(printable(f"there is no audience in {data}: it does not exist"))
+    # Replicas may hold looks that are not saved yet, so an unknown video is reset too.
+    archive = Archive(data)
+    seconds = len(archive.read(video).maps)
+    archive.reset(video)
+    click.echo(printable(f"Reset the audience of {video}, which had {seconds:,} s saved"))
 
 
 def _unknown(video: str, data: Path) -> ForeviewError:

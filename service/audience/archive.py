@@ -78,8 +78,11 @@ class Archive:
 
     def edits_after(self, edit: int) -> list[tuple[int, str]]:
         with self._transaction() as db:
+            # An archive that has been restored or replaced counts from lower down.
             return db.execute(
-                "SELECT id, video FROM edits WHERE id > ? ORDER BY id", [edit]
+                "SELECT id, video FROM edits"
+                " WHERE id > :edit OR :edit > (SELECT max(id) FROM edits) ORDER BY id",
+                {"edit": edit},
             ).fetchall()
 
     def save(self, lessons: Sequence[Lesson]) -> None:
@@ -153,7 +156,9 @@ class Archive:
                     )
                 yield db
         except (sqlite3.Error, OSError, UnicodeError) as error:
-            raise StorageError(f"{self.path}: {error}") from None
+            damaged = type(error) is sqlite3.DatabaseError
+            remedy = "; restore it from a backup, or move it aside" if damaged else ""
+            raise StorageError(f"{self.path}: {error}{remedy}") from None
 
 
 def _resets(db: sqlite3.Connection, video: str | None = None) -> dict[str, float]:

@@ -46,8 +46,8 @@ class Learner:
         self._replica, self._number = secrets.token_hex(8), 0
         self._watching: list[_Watching] = []
         self._poses: list[NewPoses] = []
-        # Looks that await counting. By session: their video, and their spots by second.
-        self._pending: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+        # Looks that await counting. By session, then by video and second: the spot.
+        self._pending: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
         self._unsaved = Journal(kept_s=math.inf)
         self._saved_at = time.monotonic()
         self._learning = asyncio.Lock()
@@ -108,33 +108,37 @@ class Learner:
         self._watching, self._poses = [], []
         media_N = new.media_times(np.array(positions), np.array(rates))
         pose, second = audience.first_in_second(media_N, new.owner_N)
+        # Every post's first look comes before any second one, so that a flood crowds nobody out.
+        owner = new.owner_N[pose]
+        order = np.argsort(np.arange(len(owner)) - owner.searchsorted(owner), kind="stable")
+        pose, second = pose[order], second[order]
         spot = audience.spots(*history.angles(new.poses_N.take(pose)))
         looks = zip(new.owner_N[pose].tolist(), second.tolist(), spot.tolist(), strict=True)
         fresh = (
             (post, at, look) for post, at, look in looks if videos[post] and at not in given[post]
         )
         for post, at, look in islice(fresh, _MAX_LOOKS):
-            self._pending[sessions[post], videos[post]].setdefault(at, look)
+            self._pending[sessions[post]].setdefault((videos[post], at), look)
 
     async def _count_once(self) -> _Looks:
         """The pending looks that no replica has counted. Those that lose a race stay pending."""
         pending, self._pending = self._pending, defaultdict(dict)
-        sessions = [session for session, _ in pending]
+        sessions = list(pending)
         notes = await self._store.read_notes(sessions)
-        counted = [
-            count_once(note, video, spots)
-            for note, ((_, video), spots) in zip(notes, pending.items(), strict=True)
-        ]
+        counted = list(map(count_once, notes, pending.values()))
         won = await self._store.swap_notes(sessions, notes, [note for note, _ in counted])
         looks: _Looks = defaultdict(list)
-        for (key, spots), (_, seconds), swapped in zip(pending.items(), counted, won, strict=True):
-            if not swapped and len(self._pending) < _MAX_LOOKS:
-                self._pending[key] = spots
-            elif swapped and seconds:
+        for (session, spots), (_, fresh), swapped in zip(
+            pending.items(), counted, won, strict=True
+        ):
+            if not swapped:
+                self._pending[session] = spots
+                continue
+            for video, second in fresh:
                 # A flushed store has forgotten what this replica still knows.
-                known = self.own_looks.of(*key)
-                looks[key[1]] += [(key[0], s, spots[s]) for s in seconds if s not in known]
-        return {video: found for video, found in looks.items() if found}
+                if second not in self.own_looks.of(session, video):
+                    looks[video].append((session, second, spots[video, second]))
+        return dict(looks)
 
     def _take_in(self, replica: str, number: int, at: float, looks: _Looks) -> Lesson:
         for video, found in looks.items():

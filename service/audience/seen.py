@@ -3,22 +3,22 @@
 import struct
 import zlib
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import pairwise
 
 _SPAN = struct.Struct("<Iqq")  # a hash of the video's id, first second, last second
 _MAX_SPANS = 12
 
 
-def count_once(note: bytes, video: str, seconds: Iterable[int]) -> tuple[bytes, list[int]]:
-    """The session's new note, and those of the seconds that it had not been counted in."""
-    tag = zlib.crc32(video.encode())
+def count_once(note: bytes, seen: Iterable[tuple[str, int]]) -> tuple[bytes, list[tuple[str, int]]]:
+    """The session's new note, and those of its videos' seconds that it had not been counted in."""
     spans = [list(span) for span in _SPAN.iter_unpack(note)]
     fresh = []
-    for second in seconds:
+    for video, second in seen:
+        tag = zlib.crc32(video.encode())
         own = [span for span in spans if span[0] == tag]
         if any(first <= second <= last for _, first, last in own):
             continue
-        fresh.append(second)
+        fresh.append((video, second))
         for span in own:
             if span[2] == second - 1:
                 span[2] = second
@@ -32,7 +32,7 @@ def count_once(note: bytes, video: str, seconds: Iterable[int]) -> tuple[bytes, 
 
 def _make_room(spans: list[list[int]]) -> None:
     """Joins the closest two spans of a video: better a few seconds uncounted than any twice."""
-    pairs = [(a, b) for a, b in combinations(sorted(spans), 2) if a[0] == b[0]]
+    pairs = [(a, b) for a, b in pairwise(sorted(spans)) if a[0] == b[0]]
     if not pairs:
         del spans[0]
         return

@@ -21,7 +21,8 @@ class Store(Protocol):
 
         A chunk is sorted by time. Before it is added, the session loses the leading records that
         are over `KEPT_S` older than its newest, or all of them if the clock has stepped back by
-        over `STEP_S`. A chunk that is already there is not added again.
+        over `STEP_S`. Records that are already there are not added again, but for the newest:
+        that always ends the history, in place of the last if both are of one sixtieth of a second.
         """
 
     async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:

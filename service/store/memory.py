@@ -1,6 +1,7 @@
 """The store of a service that runs alone."""
 
 import asyncio
+import math
 import struct
 from collections.abc import AsyncIterator, Sequence
 
@@ -59,11 +60,20 @@ class MemoryStore:
 
 def _appended(held: bytes, chunk: bytes) -> bytes:
     (newest,) = _time_at(chunk, -_POSE_BYTES)
-    if not held or _time_at(held, -_POSE_BYTES)[0] - newest > history.STEP_S:
+    if not held or (last := _time_at(held, -_POSE_BYTES)[0]) - newest > history.STEP_S:
         return chunk
-    if chunk in held:
-        return held
+    late, at = b"", 0
+    while (t := _time_at(chunk, at)[0]) <= last and t < newest:
+        if (pose := chunk[at : at + _POSE_BYTES]) not in held:
+            late += pose
+        at += _POSE_BYTES
+    if t >= last and _tick(t) == _tick(last):
+        held = held[:-_POSE_BYTES]
     start = 0
     while start < len(held) and newest - _time_at(held, start)[0] > history.KEPT_S:
         start += _POSE_BYTES
-    return (held[start:] + chunk)[-HISTORY_BYTES:]
+    return (held[start:] + late + chunk[at:])[-HISTORY_BYTES:]
+
+
+def _tick(t: float) -> int:
+    return math.floor(t * history.MAX_RATE_HZ + 0.5)

@@ -20,17 +20,27 @@ _LISTEN_CHECK_S = 2.0
 
 _APPEND = f"""
 local size, unpack, results = {history.POSE.itemsize}, struct.unpack, {{}}
+local function tick(t) return math.floor(t * {history.MAX_RATE_HZ} + 0.5) end
 for i, key in ipairs(KEYS) do
   local chunk, held = ARGV[i], redis.call('GET', key)
   local newest = unpack('<d', chunk, #chunk - size + 1)
-  if not held or unpack('<d', held, #held - size + 1) - newest > {history.STEP_S} then
+  local last = held and unpack('<d', held, #held - size + 1)
+  if not held or last - newest > {history.STEP_S} then
     held = chunk
-  elseif not held:find(chunk, 1, true) then
-    local start = 1
-    while start < #held and newest - unpack('<d', held, start) > {history.KEPT_S} do
+  else
+    local late, at, t = '', 1, unpack('<d', chunk)
+    while t <= last and t < newest do
+      local pose = chunk:sub(at, at + size - 1)
+      if not held:find(pose, 1, true) then late = late .. pose end
+      at = at + size
+      t = unpack('<d', chunk, at)
+    end
+    local start, stop = 1, #held
+    if t >= last and tick(t) == tick(last) then stop = stop - size end
+    while start < stop and newest - unpack('<d', held, start) > {history.KEPT_S} do
       start = start + size
     end
-    held = held:sub(math.max(start, #held + #chunk - {HISTORY_BYTES} + 1)) .. chunk
+    held = (held:sub(start, stop) .. late .. chunk:sub(at)):sub(-{HISTORY_BYTES})
   end
   redis.call('SET', key, held, 'EX', '{HISTORY_TTL_S}')
   results[i] = held

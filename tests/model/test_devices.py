@@ -5,9 +5,10 @@ import shutil
 import numpy as np
 import pytest
 
+from model import SHIPPED_MODEL
 from model.errors import ForeviewError
 from model.padding import PaddedSession, padded_size
-from model.runner import SHIPPED_MODEL, Runner
+from model.runner import Runner
 from model.runtime import cpu_session
 
 HAS_GPU = shutil.which("nvidia-smi") is not None

@@ -11,10 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from model import SHIPPED_MODEL
 from model.cubes import Cube, CubeFolder
 from model.errors import ForeviewError
 from model.files import atomic_write
-from model.runner import SHIPPED_MODEL, Runner
+from model.runner import Runner
 from model.traces import read_videos, write_traces
 from tests.heads import write_heads
 

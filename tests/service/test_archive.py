@@ -51,8 +51,8 @@ def test_a_look_is_one_viewer_and_keeps_its_direction(yaw, pitch):
 def test_no_second_is_counted_twice_and_the_note_stays_small(runs):
     note, counted = b"", []
     for video, start, length in runs:
-        note, seconds = count_once(note, video, range(start, start + length))
-        counted += [(video, second) for second in seconds]
+        note, fresh = count_once(note, [(video, start + step) for step in range(length)])
+        counted += fresh
     assert len(counted) == len(set(counted)) and len(note) <= 240
     if len(runs) <= 12:
         assert set(counted) == {(v, s) for v, start, n in runs for s in range(start, start + n)}

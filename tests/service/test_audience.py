@@ -1,6 +1,8 @@
 """Learning from the audience, through running services."""
 
+import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -55,6 +57,21 @@ def test_a_long_post_counts_in_each_of_its_seconds(memory_service, fresh):
         memory_service.predict(fresh(), poses(t), video=video, position=16, rate=2)
     settle(memory_service, fresh)
     assert [memory_service.viewers(video, s) for s in range(9, 18)] == [0] + [3] * 7 + [0]
+
+
+def test_a_flood_of_looks_crowds_out_nobody_and_one_session_may_name_many_videos(
+    memory_service, fresh
+):
+    service, video, flooder, videos = memory_service, fresh(), fresh(), [fresh() for _ in range(40)]
+    flood = json.dumps({"poses": poses(np.arange(512) / 5), "rate": 16, "position": 2000})
+    with ThreadPoolExecutor(43) as pool:
+        for name in videos:
+            body = flood[:-1] + f', "video": "{name}"}}'
+            pool.submit(service.http.post, f"/v1/sessions/{flooder}/predict", content=body)
+        for _ in range(3):
+            pool.submit(watch, service, fresh(), video, 0, 3, 0)
+    settle(service, fresh)
+    assert [service.viewers(video, s) for s in range(4)] == [3] * 4
 
 
 @pytest.mark.parametrize("fields", [{"learn": False}, {"rate": 0}, None])
@@ -118,6 +135,17 @@ def test_a_crash_keeps_what_was_saved(start, fresh):
     assert start(Service).ready().viewers("v", 2) == 3
 
 
+def test_a_damaged_archive_stops_neither_the_service_nor_its_cubes(start, tmp_path, fresh):
+    (archive := tmp_path / "data/audience.sqlite").parent.mkdir()
+    archive.write_bytes(b"rubbish" * 100)
+    service, asked = start(Service).ready(), {"video": "v", "position": 0, "learn": False}
+    assert service.predict("a", poses(0), **asked)["used"] == ["motion"]
+    CubeFolder(service.data).write(Cube.of("v", np.ones((9, 9, 16)), "flat"))
+    eventually(lambda: "content" in service.predict("a", poses(0), **asked)["used"])
+    watch(service, fresh(), "v", 0, 0, 0)
+    assert "move it aside" in service.log() and archive.read_bytes() == b"rubbish" * 100
+
+
 def test_an_operator_seeds_shows_and_resets(memory_service, command, fresh, tmp_path):
     service, video = memory_service, fresh()
     traces, data = write_heads(tmp_path / "heads.parquet", 2, 5, 6), ("--data", service.data)
@@ -133,6 +161,7 @@ def test_an_operator_seeds_shows_and_resets(memory_service, command, fresh, tmp_
         "videos", "show", video, "--picture", tmp_path / "a.png", *data
     )
 
+    assert "no audience" in command("videos", "reset", video, "--data", "nowhere", fails=True)
     command("videos", "reset", video, *data)
     eventually(lambda: service.viewers(video, 3) == 0)
     command(*seed)

@@ -24,8 +24,8 @@ from websockets.sync.client import connect
 from loadtest.connections import Target
 from loadtest.generator import flat_out, run_load
 from loadtest.scripts import generated_videos, write_scripts
+from model import SHIPPED_MODEL
 from model.cubes import Cube, CubeFolder
-from model.runner import SHIPPED_MODEL
 from service.audience.archive import Archive
 from tests.heads import poses, second, watch
 from tests.servers import RedisServer, Service, eventually
@@ -253,7 +253,13 @@ def test_idle_and_stalled_connections_are_closed_and_busy_ones_are_not(start, tm
         stream = stack.enter_context(connect(service.stream_url(fresh()), proxy=None))
         busy = stack.enter_context(closing(HTTPConnection("127.0.0.1", service.port)))
         quiet = []
-        for sent in (b"", request()[:20], request()[:-5], request()):
+        for sent in (
+            b"",
+            request()[:20],
+            request()[:-5],
+            request(body=b" " * 70_000)[:200],
+            request(),
+        ):
             quiet.append(stack.enter_context(socket.create_connection(("127.0.0.1", service.port))))
             quiet[-1].sendall(sent)
 
@@ -308,6 +314,7 @@ def test_a_model_is_rolled_out_and_back_under_load_and_a_bad_one_is_refused(
         assert two.http.put("/admin/model", content=b"rubbish", headers=admin).status_code == 422
         command("models", "rollback", *data)
         eventually(lambda: serving("realtime-"))
+        assert not (one.data / "models/current.onnx").exists()
         bad.replace(one.data / "models/current.onnx")  # behind the commands' back
         eventually(lambda: one.metric("foreview_task_failures_total", task="model"))
         assert serving("realtime-")

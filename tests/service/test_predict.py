@@ -5,6 +5,7 @@ import math
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import numpy as np
 import pytest
 
@@ -272,3 +273,19 @@ def test_a_session_is_small_in_redis_and_expires(redis_service, redis_server, fr
     keys = eventually(lambda: (found := redis_server.client.keys(f"*{session}"))[1:] and found)
     assert sum(map(redis_server.client.memory_usage, keys)) < 2000
     assert all(redis_server.client.ttl(key) > 0 for key in keys)
+
+
+@pytest.mark.parametrize(("rate", "step", "length"), [(60, 6, 30), (60, 2, 15), (144, 1, 1)])
+def test_overlapping_and_frequent_posts_keep_a_whole_second(service, fresh, rate, step, length):
+    session, t = fresh(), np.arange(int(1.5 * rate)) / rate
+    sent = poses(t, 20 * t)
+    for end in range(step, len(sent) + 1, step):
+        reply = service.predict(session, sent[max(end - length, 0) : end])
+    assert reply["history_s"] == 1 and reply == service.predict(fresh(), sent)
+
+
+def test_a_post_that_asks_for_http_2_is_told_why_it_fails(memory_service):
+    upgrade = {"connection": "Upgrade", "upgrade": "h2c"}
+    with httpx.Client(base_url=memory_service.url, trust_env=False) as http:
+        reply = http.post("/v1/sessions/a/predict", json={"poses": poses(0)}, headers=upgrade)
+    assert reply.status_code == 400 and "HTTP/1.1" in reply.json()["error"]["message"]

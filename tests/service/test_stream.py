@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 from service import limits
 from service.frames import first_frame, text_frame
 from tests.heads import poses, second
-from tests.servers import eventually
+from tests.servers import Service, eventually
 
 
 def ask(stream, message):
@@ -100,6 +100,16 @@ def test_fragments_pings_and_frames_in_pieces_mix_with_plain_messages(memory_ser
         stream.socket.sendall(frames[1].serialize(mask=True) + frames[0].serialize(mask=True))
         with pytest.raises(ConnectionClosed, match="1002"):
             stream.recv(20)
+
+
+def test_a_flood_of_refused_messages_takes_its_turn_with_others(start):
+    service, seen = start(Service).ready(), set()
+    with connect(service.stream_url("flood"), proxy=None, max_queue=None, close_timeout=0) as flood:
+        flood.socket.sendall(Frame(Opcode.TEXT, b"x").serialize(mask=True) * 100_000)
+        # Were it served in ever larger bites, there would be under twenty counts to see.
+        while len(seen) < 40 and max(seen, default=0) < 100_000:
+            seen.add(service.metric("foreview_errors_total", cause="malformed"))
+    assert len(seen) == 40
 
 
 def test_there_is_no_other_stream(memory_service):
