@@ -13,7 +13,6 @@ from model import options
 if TYPE_CHECKING:
     from model.runner import Device
 
-_SHIPPED = "shipped"
 traces_argument = click.argument("traces", nargs=-1, required=True, type=options.EXISTING_PATH)
 
 
@@ -27,7 +26,8 @@ traces_argument = click.argument("traces", nargs=-1, required=True, type=options
     "base",
     metavar="[FILE]",
     is_flag=False,
-    flag_value=_SHIPPED,
+    flag_value="shipped",
+    type=options.MODEL_FILE,
     help="Fine-tune this model file; with none, or `shipped`, the shipped one.",
 )
 @click.option("--out", type=options.FOLDER, default="runs/latest", help="The run's folder.")
@@ -36,12 +36,11 @@ traces_argument = click.argument("traces", nargs=-1, required=True, type=options
 @options.data
 @options.device
 def train(
-    traces: tuple[Path, ...], config: str | None, base: str | None, out: Path, data: Path,
+    traces: tuple[Path, ...], config: str | None, base: Path | None, out: Path, data: Path,
     device: "Device", **overrides: int | None,
 ) -> None:  # fmt: skip
     """Train a model on trace files or folders. Run it again to resume."""
     from model.cubes import CubeFolder
-    from model.runner import SHIPPED_MODEL
     from model.traces import read_videos
     from training.base_model import BaseModelFile
     from training.config import Config, read_config
@@ -50,7 +49,7 @@ def train(
 
     settings, start = read_config(config) if config else Config(), None
     if base:
-        start = BaseModelFile.read(SHIPPED_MODEL if base == _SHIPPED else Path(base))
+        start = BaseModelFile.read(base)
         settings = settings.for_fine_tuning(start.preset)
     settings = settings.model_copy(update={k: v for k, v in overrides.items() if v is not None})
     with this_process(device) as process, _logging(process.leads):
@@ -63,7 +62,10 @@ def train(
 
 @click.command()
 @click.argument("run", type=options.EXISTING_PATH, default="runs/latest")
-@click.option("--out", type=options.NEW_FILE, default="model.onnx", help="The file to write.")
+@click.option(
+    "--out", type=options.NewFile(".onnx"), default="model.onnx", help="The file to write."
+)
+@options.force
 @click.option("--name", help="What replies and metrics call the model.  [default: its preset]")
 @click.option(
     "--score",
@@ -72,12 +74,13 @@ def train(
     metavar="TRACES",
     help="Evaluate on these traces, and keep the scores in the file.",
 )
-def export(run: Path, out: Path, name: str | None, score: tuple[Path, ...]) -> None:
+def export(run: Path, out: Path, force: bool, name: str | None, score: tuple[Path, ...]) -> None:
     """Write a run's best weights as one ONNX file, checked against torch."""
     from model.traces import read_videos
     from training.checkpoint import Checkpoint
     from training.export import export
 
+    options.keep_unless(force, out)
     state = Checkpoint.load(run)
     export(state, out, name or state.config.network.preset, read_videos(score) if score else [])
     click.echo(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB), from step {state.best_step:,}")

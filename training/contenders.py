@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
+from model import SHIPPED_MODEL
 from model.cubes import CubeFolder
 from model.predictor import Predictor
-from model.runner import SHIPPED_MODEL, Device, Runner
+from model.runner import Device, Runner
 from training.forecasts import ModelForecaster
 from training.protocol import MAX_AUDIENCE, Forecaster
 

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 @click.option(
     "--model",
     "models",
-    type=options.EXISTING_FILE,
+    type=options.MODEL_FILE,
     multiple=True,
-    help="Repeat it to compare files with the first.  [default: the shipped model]",
+    help="Repeat it to compare files with the first.  [default: shipped]",
 )
 @click.option(
     "--audience",
@@ -45,7 +45,9 @@ if TYPE_CHECKING:
 )
 @click.option("--details", is_flag=True, help="Also show intervals, calibration and QoE.")
 @click.option("--per-video", is_flag=True, help="Also show each video's scores.")
-@click.option("--json", "json_file", type=options.NEW_FILE, help="Write the full report here.")
+@click.option(
+    "--json", "json_file", type=options.NewFile(".json"), help="Write the full report here."
+)
 @options.data
 @options.device
 def evaluate(
@@ -77,6 +79,10 @@ def evaluate(
 
         rivals = lineup.baselines(unscored)
 
+    # First, since it may refuse these traces.
+    everyone = rivals | model_rows(predictors, audiences or (0, MAX_AUDIENCE))[0]
+    streamed = simulate(asked, everyone, unscored, links) if links else []
+
     report: Report = {}
     cubes = CubeFolder(data)
     for name in dict.fromkeys(video.set for video in scored.values()):
@@ -87,11 +93,8 @@ def evaluate(
         report |= evaluate((case for case in asked if case.video.set == name), rivals | rows, pairs)
 
     click.echo("\n\n".join(_tables(report, far, details, per_video)))
-    if links:
-        rows, _ = model_rows(predictors, audiences or (0, MAX_AUDIENCE))
-        click.echo(
-            "\n" + streaming_table(streamed := simulate(asked, rivals | rows, unscored, links))
-        )
+    if streamed:
+        click.echo("\n" + streaming_table(streamed))
         for row in streamed:
             if scores := report[row["set"]].get(row["predictor"]):
                 scores.setdefault("streaming", []).append(row)

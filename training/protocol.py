@@ -36,9 +36,9 @@ TEST_CLIPS: dict[str, dict[str, tuple[float, float]]] = {
 }
 # No default may ever train or tune on these.
 TEST_VIDEOS = (
-    "corbillon2017/*",
-    *(f"wu2017/{name}" for name in ("falluja", "cooking", "football", "rhinos")),
-    *(f"jin2022/v{number:02}" for number in (4, 8, 14, 18, 24, 25)),
+    "*corbillon2017*/*",
+    *(f"*wu2017*/{name}" for name in ("falluja", "cooking", "football", "rhinos")),
+    *(f"*jin2022*/v{number:02}" for number in (4, 8, 14, 18, 24, 25)),
 )
 _SLACK_S = 1e-3
 

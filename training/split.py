@@ -31,6 +31,8 @@ class Split:
 
 
 def split(videos: Sequence[Video], config: Config) -> Split:
+    if unknown := [p for p in config.exclude if not any(v.matches([p]) for v in videos)]:
+        raise ForeviewError(f"exclude: no video matches {unknown[0]!r}; one is {videos[0].key!r}")
     excluded = config.exclude + (() if config.train_on_test_videos else TEST_VIDEOS)
     videos = [v for v in videos if v.matches(config.include) and not v.matches(excluded)]
     if not videos:

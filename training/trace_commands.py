@@ -13,7 +13,7 @@ from model.errors import ForeviewError
 if TYPE_CHECKING:
     from model.traces import Video
 
-_FIELDS = ("video", "viewer", "t", "x", "y", "z", "w", "yaw", "pitch")
+_FIELDS = ("video", "viewer", "take", "t", "x", "y", "z", "w", "yaw", "pitch")
 _LISTED_VIDEOS = 20
 _PLOTTED_VIDEOS = 24
 
@@ -49,8 +49,10 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
 
 @traces.command("import")
 @click.argument("sources", nargs=-1, required=True, type=options.EXISTING_PATH)
-@click.option("--out", type=options.NEW_FILE, required=True, help="The .parquet file to write.")
-@click.option("--force", is_flag=True, help="Replace --out if it exists.")
+@click.option(
+    "--out", type=options.NewFile(".parquet"), required=True, help="The .parquet file to write."
+)
+@options.force
 @click.option("--set", "set_name", help="The set's name, in place of --out's stem.")
 @click.option("--video", help="The video of every row.")
 @click.option("--viewer", help="The viewer of every row.")
@@ -75,7 +77,7 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
 @click.option(
     "--time-origin",
     type=click.Choice(["zero", "first"]),
-    help="Where the video starts: at time 0, or at each viewer's first pose.",
+    help="Where the video starts: at time 0, or at each viewing's first pose.",
 )
 @click.option(
     "--axes", type=click.Choice(["webxr", "unity", "unreal"]), help="Of quaternions; else webxr."
@@ -112,7 +114,7 @@ def import_(
 
     if conventions["fps"] and conventions["time_unit"]:
         raise click.UsageError("pass --fps or --time-unit, not both")
-    _check_out(out, ".parquet", force)
+    options.keep_unless(force, out)
     settings = Settings(Conventions(**conventions), encoding, skip_bad_rows, rewinds, exact_names)
     report = import_logs(sources, out, settings, set_name)
     click.echo("\n".join([*report.lines(), "", *_summary(read_videos([out]))]))
@@ -121,14 +123,16 @@ def import_(
 
 @traces.command()
 @click.argument("paths", metavar="TRACES...", nargs=-1, required=True, type=options.EXISTING_PATH)
-@click.option("--out", type=options.NEW_FILE, default="traces.png", help="The plot to write.")
-@click.option("--force", is_flag=True, help="Replace --out if it exists.")
+@click.option(
+    "--out", type=options.NewFile(".png"), default="traces.png", help="The plot to write."
+)
+@options.force
 @click.option("--video", "patterns", multiple=True, help="Only these: a name, or 'SET/PATTERN*'.")
 def show(paths: tuple[Path, ...], out: Path, force: bool, patterns: tuple[str, ...]) -> None:
     """Summarise trace files or folders, and plot where people looked in each video."""
     from model.traces import read_videos
 
-    _check_out(out, ".png", force)
+    options.keep_unless(force, out)
     videos = read_videos(paths)
     if unknown := [p for p in patterns if not any(video.matches([p]) for video in videos)]:
         raise ForeviewError(f"no video matches {unknown[0]!r}; the first is {videos[0].key!r}")
@@ -141,13 +145,6 @@ def show(paths: tuple[Path, ...], out: Path, force: bool, patterns: tuple[str, .
     plot_looks(videos[:_PLOTTED_VIDEOS], out)
     part = f", of the first {_PLOTTED_VIDEOS} videos: choose others with --video"
     click.echo(f"Wrote {out}{part if len(videos) > _PLOTTED_VIDEOS else ''}.")
-
-
-def _check_out(out: Path, suffix: str, force: bool) -> None:
-    if out.suffix != suffix:
-        raise ForeviewError(f"--out must end in {suffix}, and {out} does not")
-    if out.exists() and not force:
-        raise ForeviewError(f"{out} exists. Pass --force to replace it, or another --out")
 
 
 def _summary(videos: Sequence["Video"]) -> list[str]:

@@ -2,9 +2,12 @@
 
 import logging
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
+from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from model.arrays import Ints
 from model.cubes import CubeFolder
 from model.errors import ForeviewError
 from model.traces import Video
@@ -47,10 +51,15 @@ class Trainer:
         self.data = parts.describe()
         used = {video.key: video for video in parts.training + parts.validation}
         content = {key: cube.model_maps() for key, v in used.items() if (cube := cube_of(v, cubes))}
+        self.data["checksum"] = _checksum(used.values(), content.values())
         held = f"{len(parts.validation)} other videos"
         if parts.viewers:
             held = f"{len(parts.viewers)} held-out viewers of the same videos"
         log.info("training on %d videos, validating on %s", len(parts.training), held)
+        left_out = sorted(video.key for video in videos if video.key not in used)
+        log.info("left out: %s", ", ".join(left_out) or "no video")
+        for name in config.set_weights.keys() - {video.set for video in videos}:
+            log.warning("set_weights names %r, but no set has that name", name)
         log.info("%d videos have content cubes; device %s", len(content), process.device)
 
         self.samples = Samples(parts.training, content, self.contract, config.set_weights)
@@ -145,6 +154,16 @@ class Trainer:
     def _loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
         inputs = (torch.as_tensor(array, device=self.process.device) for array in batch.inputs)
         return self.objective.loss(network(*inputs), batch, self.contract)
+
+
+def _checksum(videos: Iterable[Video], cubes: Iterable[Ints]) -> int:
+    """So that a run is not resumed on other data under the same names."""
+    traces = (trace for video in videos for trace in video.traces)
+    # Rounded, since the last digits of an angle differ between processors.
+    paths = (
+        np.rint(np.stack([t.t, t.yaw_deg, t.pitch_deg]) * 101).astype(np.int64) for t in traces
+    )
+    return reduce(lambda total, array: zlib.crc32(array.tobytes(), total), chain(paths, cubes), 0)
 
 
 def _optimizer(network: torch.nn.Module, config: Config) -> torch.optim.Optimizer:

@@ -11,8 +11,9 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from model import SHIPPED_MODEL
 from model.errors import ForeviewError
-from model.runner import SHIPPED_MODEL, Runner
+from model.runner import Runner
 from model.sphere import wrap
 from tests.heads import poses, second, write_heads
 from tests.model.test_files import damaged
@@ -64,6 +65,8 @@ def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, m
     assert Checkpoint.load(project / "broken").step == 10
     assert "other seed" in command(*train, "broken", "--seed", 1, fails=True)
     command(*train, "broken")
+    write_heads(project / "heads.parquet", videos=5, viewers=4, seconds=10, seed=1)
+    assert "other data" in command(*train, "broken", fails=True)
 
     whole, broken, other = (Checkpoint.load(project / run) for run in ("whole", "broken", "other"))
     assert same_weights(whole, broken) and not same_weights(whole, other)
@@ -92,6 +95,7 @@ def test_a_run_that_stops_improving_stops_early(project, command):
         ("steps = 0", "steps"),
         ("steps =", "not valid TOML"),
         ('include = ["x"]', "leaves out"),
+        ('exclude = ["v[01]", "heads/V2"]', "no video matches 'heads/V2'"),
     ],
 )
 def test_a_bad_config_names_its_fault(project, command, config, words):
@@ -145,7 +149,9 @@ def test_record_fine_tune_export_evaluate_and_serve(project, command, start, cap
     command(
         "export", "runs/mine", "--out", "mine.onnx", "--name", "mine", "--score", "test.parquet"
     )
-    compared = ("--model", SHIPPED_MODEL, "--model", "mine.onnx", "--audience", 0)
+    assert "--force" in command("export", "runs/mine", "--out", "mine.onnx", fails=True)
+    assert "must end in" in command("evaluate", "recorded", "--json", "test.parquet", fails=True)
+    compared = ("--model", "shipped", "--model", "mine.onnx", "--audience", 0)
     assert "Difference" in command("evaluate", "test.parquet", *compared, "--json", "scores.json")
     scores = json.loads((project / "scores.json").read_text())["test"]
     shipped, mine = (scores[f"{name}.onnx, motion alone"] for name in ("realtime", "mine"))

@@ -18,6 +18,7 @@ _SPELLINGS = {
         "(?:viewer|user|participant|subject)(?:id|name|no|number)?|uid",
         "session(?:id)?",
     ],
+    "take": ["take", "session(?:id)?"],
     "t": [
         "(?:playback|media|video|presentation|current)(?:time|timestamp|position)|position|pts",
         "t|ts|time|timestamp|elapsed|elapsedtime|seconds",
@@ -48,7 +49,7 @@ class Column(NamedTuple):
 
 
 def count_known(names: Sequence[str], mapped: Mapping[str, str]) -> int:
-    return sum(bool(_candidates(field, names, mapped)) for field in _PATTERNS)
+    return sum(bool(_candidates(field, names, mapped)) for field in _PATTERNS if field != "take")
 
 
 def has_all(names: Sequence[str], mapped: Mapping[str, str]) -> bool:

@@ -29,10 +29,9 @@ def read(path: Path, place: re.Match[str], settings: Settings, report: Report) -
     xyzw = compose(np.stack([-y, z, -x, w], axis=-1), about_vertical(180))
 
     video = place["video"].partition("-")[0].lower()
-    viewer = place["viewer"] + (f"-test{place['test']}" if int(place["test"]) else "")
     ini = Path(place.string).parents[1] / f"{place['video']}.ini"
     t = numbers[:, 0] / _FPS.get(video, 30.0) + _start_s(ini)
-    return Log.of(table, video, viewer, t, xyzw)
+    return Log.of(table, video, place["viewer"], t, xyzw, place["test"])
 
 
 def _start_s(path: Path) -> float:

@@ -27,12 +27,15 @@ def read(path: Path, settings: Settings, report: Report) -> Log:
     if columns.has_all(header, wu.COLUMNS) and given.axes is None:
         raise ForeviewError(
             f"{path} has the columns of Wu's logs. Keep it at Experiment_1/<viewer>/video_<n>.csv, "
-            "or pass --axes unity --yaw-offset 90"
+            "so that training knows the test videos. For logs of your own in this form, pass "
+            "--axes unity --yaw-offset 90"
         )
     pose = [_column(table, field) for field in columns.pose_fields(header, given.column, path)]
     time = _column(table, "t")
     (video, video_source), (viewer, viewer_source) = _names(table, "video"), _names(table, "viewer")
-    used = {video_source, viewer_source, *(column.name for column in (time, *pose))}
+    viewings = _find(table, "take")
+    take = table.text(viewings.name) if viewings else pa.repeat("", len(table.lines))
+    used = {video_source, viewer_source, *(c.name for c in (time, viewings, *pose) if c)}
     report.note(f"Video from: {video_source}. Viewer from: {viewer_source}")
     if unused := [name for name in header if name and name not in used]:
         report.note(f"Columns not used: {', '.join(unused)}")
@@ -47,13 +50,20 @@ def read(path: Path, settings: Settings, report: Report) -> Log:
     if not table.kept.any():
         raise ForeviewError(f"{path} has no usable rows")
 
-    owner = _codes(video) << 32 | _codes(viewer)
-    t = units.seconds(table, time, t, _usual_step(t[table.kept], owner[table.kept]))
+    owner = (_codes(video) << 42 | _codes(viewer) << 21 | _codes(take))[table.kept]
+    logged = _steps(t[table.kept], owner, np.argsort(owner, stable=True))
+    if "t" not in given.column and (repeats := int((logged == 0).sum())) > len(logged) / 2 + 10:
+        raise ForeviewError(
+            f"{path}: {time.name} stands still in {repeats:,} of {len(owner):,} rows, whose poses "
+            f"would be lost. Pass --column t=NAME, to choose a finer time or to confirm this one"
+        )
+    steps = _steps(t[table.kept], owner, np.lexsort((t[table.kept], owner)))
+    t = units.seconds(table, time, t, float(np.median(steps[steps > 0])) if steps.any() else 0)
     xyzw = _quaternions(table, pose, values)
     report.note(f"Yaw offset: {given.yaw_offset or 0:g}°")
     if given.yaw_offset:
         xyzw = compose(about_vertical(given.yaw_offset), xyzw)
-    return Log.of(table, video, viewer, t, xyzw)
+    return Log.of(table, video, viewer, t, xyzw, take)
 
 
 def _find(table: Table, field: str) -> Column | None:
@@ -113,7 +123,6 @@ def _codes(text: pa.Array) -> Ints:
     return codes
 
 
-def _usual_step(t: Floats, owner: Ints) -> float:
-    order = np.lexsort((t, owner))
-    steps = np.diff(t[order])[np.diff(owner[order]) == 0]
-    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
+def _steps(t: Floats, owner: Ints, order: Ints) -> Floats:
+    steps: Floats = np.diff(t[order])[np.diff(owner[order]) == 0]
+    return steps

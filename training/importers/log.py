@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from model.arrays import Floats, Ints
 from training.importers.table import Table
+
+_Names: TypeAlias = str | pa.Array
 
 
 @dataclass(frozen=True)
@@ -17,22 +20,22 @@ class Log:
     lines: Ints
     video: pa.Array
     viewer: pa.Array
+    take: pa.Array  # tells apart one viewer's viewings of a video
     t: Floats
     xyzw: Floats
 
     @staticmethod
     def of(
-        table: Table, video: str | pa.Array, viewer: str | pa.Array, t: Floats, xyzw: Floats
+        table: Table, video: _Names, viewer: _Names, t: Floats, xyzw: Floats, take: _Names = ""
     ) -> "Log":
         """The rows that the table kept."""
         kept = table.kept
-        video, viewer = (
+        video, viewer, take = (
             (pa.repeat(names, len(kept)) if isinstance(names, str) else names).filter(kept)
-            for names in (video, viewer)
+            for names in (video, viewer, take)
         )
-        return Log(
-            table.path, table.line_word, table.lines[kept], video, viewer, t[kept], xyzw[kept]
-        )
+        lines = table.lines[kept]
+        return Log(table.path, table.line_word, lines, video, viewer, take, t[kept], xyzw[kept])
 
 
 def unit_quaternions(table: Table, xyzw: Floats, w_name: str) -> Floats:

@@ -3,20 +3,23 @@
 import csv
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from model.errors import ForeviewError
-from model.traces import write_traces
+from model.traces import set_of, write_traces
 from training.importers import corbillon, custom, timeline, wu
 from training.importers.formats import PARQUET_SUFFIXES
 from training.importers.log import Log
 from training.importers.names import full_path
 from training.importers.report import Report
 from training.importers.settings import Settings
+from training.protocol import TEST_CLIPS
 
 _PUBLISHED = (wu, corbillon)
 _TABLE_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES)
@@ -37,8 +40,8 @@ def import_logs(
     logs = [_read(file, settings, report) for file in progress]
     if not any(len(log.t) for log in logs):
         raise ForeviewError(f"no poses in {', '.join(map(str, sources))}")
-    video, viewer, t, xyzw = timeline.join(logs, settings, report)
-    write_traces(out, video, viewer, t, xyzw, set_name)
+    video, viewer, take, t, xyzw = timeline.join(logs, settings, report)
+    write_traces(out, video, viewer, t, xyzw, set_name, take)
     report.note(f"Files read: {len(files):,}")
     return report
 
@@ -72,7 +75,7 @@ def _layout(path: Path) -> tuple[ModuleType, re.Match[str]] | None:
 
 def _published_set(files: list[Path], settings: Settings, set_name: str | None) -> str | None:
     """Training knows the test videos by their set's name, so a published set always carries it."""
-    sets = {layout[0].SET if (layout := _layout(file)) else None: file for file in files}
+    sets = {_set_of(file): file for file in files}
     if len(sets) > 1:
         first, second, *_ = sets.values()
         raise ForeviewError(f"{first} and {second} belong to different sets. Import each alone")
@@ -81,6 +84,16 @@ def _published_set(files: list[Path], settings: Settings, set_name: str | None) 
     if name and options:
         raise ForeviewError(f"{files[0]} is in the layout of {name}, which takes no {options[0]}")
     return name
+
+
+def _set_of(path: Path) -> str | None:
+    """The published set that a log, or a trace file, belongs to."""
+    if layout := _layout(path):
+        return str(layout[0].SET)
+    with suppress(pa.ArrowException):
+        name = set_of(path, pq.read_schema(path))
+        return name if name in TEST_CLIPS else None
+    return None
 
 
 def _read(path: Path, settings: Settings, report: Report) -> Log:

@@ -16,6 +16,8 @@ from training.importers.settings import Settings
 
 # No neck turns this far this soon, let alone at every fourth pose.
 _LEAP_DEG, _LEAP_S, _LEAP_SHARE = 30.0, 0.05, 0.25
+# After so long a silence, a clock no longer tells the place in the video.
+_AWAY_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Timeline:
     file: Ints
     video: pa.DictionaryArray
     viewer: pa.DictionaryArray
+    take: pa.DictionaryArray
     t: Floats
     xyzw: Floats
 
@@ -36,6 +39,7 @@ class Timeline:
             np.repeat(np.arange(len(logs)), [len(log.t) for log in logs]),
             pa.concat_arrays([log.video for log in logs]).dictionary_encode(),
             pa.concat_arrays([log.viewer for log in logs]).dictionary_encode(),
+            pa.concat_arrays([log.take for log in logs]).dictionary_encode(),
             np.concatenate([log.t for log in logs]),
             np.concatenate([log.xyzw for log in logs]),
         )
@@ -51,39 +55,45 @@ class Timeline:
 
 def join(
     logs: Sequence[Log], settings: Settings, report: Report
-) -> tuple[pa.Array, pa.Array, Floats, Floats]:
-    """Video, viewer, time and quaternion, with each viewer's times rising."""
+) -> tuple[pa.Array, pa.Array, Ints, Floats, Floats]:
+    """Video, viewer, take, time and quaternion, with each take's times rising."""
     poses = Timeline.of(logs)
     if not settings.exact_names:
         _refuse_lookalikes(poses)
     owner = poses.video.indices.to_numpy().astype(np.int64) << 32 | poses.viewer.indices.to_numpy()
+    owner = np.unique(owner, return_inverse=True)[1] << 32 | poses.take.indices.to_numpy()
     rows = np.lexsort((poses.t, owner)) if settings.rewinds == "sort" else _as_logged(poses, owner)
-    t, viewer = poses.t[rows], poses.viewer.take(rows).cast(pa.string())
-    same = np.diff(owner[rows]) == 0
+    t, same = poses.t[rows], np.diff(owner[rows]) == 0
     _refuse_leaps(poses, rows, same)
-    if settings.conventions.time_origin == "first":
-        t = t - t[_run_starts(same)]
 
-    if (back := same & (np.diff(t) < 0)).any():
-        if settings.rewinds is None:
-            before, after = rows[back.argmax() :][:2]
-            raise ForeviewError(
-                f"{poses.place(after)}: the time of {poses.whose(after)} goes back to "
-                f"{poses.t[after]:g} s from {poses.t[before]:g} s ({poses.place(before)}). "
-                "Pass --rewinds sort if rows are out of order, --rewinds split if the viewer "
-                "watched again, or --column viewer=NAME if this is someone else"
-            )
-        # Merged by time, two viewings would read as one head shaking between them.
-        rewinds = np.append(0, back.cumsum())
-        viewer = _numbered(viewer, rewinds - rewinds[_run_starts(same)])
-        report.note(f"Viewings split off at rewinds, named as in 'viewer #2': {back.sum():,}")
+    # Merged by time, two viewings would read as one head shaking between them.
+    by_clock = settings.conventions.time_origin == "first"
+    if (anew := same & ((np.diff(t) < 0) | by_clock & (np.diff(t) > _AWAY_S))).any():
+        if settings.rewinds != "split":
+            raise _another_viewing(poses, *rows[anew.argmax() :][:2])
+        same &= ~anew
+        report.note(f"Viewings split off as takes of their own: {anew.sum():,}")
+    if by_clock:
+        t = t - t[_run_starts(same)]
 
     if (repeat := np.append(same & (np.diff(t) == 0), False)).any():
         first = poses.place(rows[repeat.argmax()])
         report.leave_out("poses followed by another at the same time", int(repeat.sum()), first)
-    rows = rows[~repeat]
-    video = poses.video.take(rows).cast(pa.string())
-    return video, viewer.filter(~repeat), t[~repeat], poses.xyzw[rows]
+    rows, take = rows[~repeat], np.append(0, (~same).cumsum())[~repeat]
+    video, viewer = (names.take(rows).cast(pa.string()) for names in (poses.video, poses.viewer))
+    return video, viewer, take, t[~repeat], poses.xyzw[rows]
+
+
+def _another_viewing(poses: Timeline, before: int, after: int) -> ForeviewError:
+    back = poses.t[after] < poses.t[before]
+    sort = "--rewinds sort if rows are out of order, " if back else ""
+    return ForeviewError(
+        f"{poses.place(after)}: the time of {poses.whose(after)} "
+        f"{'goes back' if back else 'leaps ahead'} to {poses.t[after]:.12g} s from "
+        f"{poses.t[before]:.12g} s ({poses.place(before)}). "
+        f"Pass {sort}--rewinds split if the viewer watched again, "
+        "or --column viewer=NAME or --names if this is someone else"
+    )
 
 
 def _as_logged(poses: Timeline, owner: Ints) -> Ints:
@@ -96,11 +106,6 @@ def _as_logged(poses: Timeline, owner: Ints) -> Ints:
 def _run_starts(continues: Bools) -> Ints:
     """For each row, the first of its run. `continues` compares each row with the next."""
     return np.maximum.accumulate(np.arange(len(continues) + 1) * np.append(False, ~continues))
-
-
-def _numbered(viewer: pa.Array, rewinds: Ints) -> pa.Array:
-    pairs = zip(viewer.to_pylist(), rewinds.tolist(), strict=True)
-    return pa.array([f"{name} #{count + 1}" if count else name for name, count in pairs])
 
 
 def _refuse_lookalikes(poses: Timeline) -> None:

@@ -33,7 +33,7 @@ def seconds(table: Table, column: Column, t: Floats, step: float) -> Floats:
             (t < 0) | (t > _DAY_S),
             column.name,
             "which looks like a clock, not a position in a video. Pass --time-origin first to "
-            "count from each viewer's first pose, or --time-origin zero to keep it",
+            "count from each viewing's first pose, or --time-origin zero to keep it",
         )
     return t
 
@@ -43,6 +43,8 @@ def degrees(
 ) -> tuple[Floats, Floats]:
     """Yaw to the right and pitch upward, before any yaw offset."""
     given = table.settings.conventions
+    lost = np.isin(np.abs(angles[:, 0]), (999, 9999, 99999))
+    table.reject(lost, yaw_column.name, "which marks lost tracking")
     stated = yaw_column.unit or pitch_column.unit
     units = [given.angle_unit or column.unit or stated for column in (yaw_column, pitch_column)]
     # In radians, pitch stays within one turn, and an unwrapped yaw within a few.
@@ -54,7 +56,7 @@ def degrees(
         )
     yaw, pitch = (angles * [180 / np.pi if unit == "radians" else 1 for unit in units]).T
 
-    if given.yaw_offset is None and (yaw[table.kept] >= 0).all():
+    if given.yaw_offset is None and (yaw[table.kept] > -10).all():
         table.refuse(
             yaw > 180.5,
             yaw_column.name,

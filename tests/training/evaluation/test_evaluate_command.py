@@ -6,8 +6,9 @@ import sys
 import numpy as np
 import pytest
 
+from model import SHIPPED_MODEL
 from model.cubes import Cube, CubeFolder
-from model.runner import SHIPPED_MODEL, Runner
+from model.runner import Runner
 
 
 @pytest.fixture

@@ -59,6 +59,12 @@ def test_corbillon(write, imported, out):
     assert [video.key for video in read_videos([out])] == ["corbillon2017/venise"]
 
 
+def test_a_published_set_keeps_its_name_when_it_is_imported_again(write, imported, out):
+    imported(write(wu_log("0,0,0,0,1", "0.1,0,0,0,1"), "Experiment_1/3/video_7.csv"))
+    imported(out.rename(out.with_name("renamed.parquet")))
+    assert [video.key for video in read_videos([out])] == ["wu2017/football"]
+
+
 def test_corbillon_needs_its_start(write, refused):
     path = corbillon_log(write, f"0 5 {COS} 0 {SIN} 0")
     (path.parents[1] / "Venise-s-abc.ini").unlink()
