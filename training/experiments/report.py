@@ -72,5 +72,5 @@ def _plot(axes: Axes, experiment: Experiment, results: _Results) -> None:
         axes.plot(list(scores), model, f"oC{colour}", label=label)
         axes.plot(list(scores), still, f"_C{colour}", markersize=18, label=f"{label}, still")
     axes.set(ylabel="accuracy", xmargin=0.2)
-    axes.set_title(experiment.title, fontsize=10)
+    axes.set_title(experiment.title, fontsize=9)
     axes.legend(fontsize=7)
