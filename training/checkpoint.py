@@ -22,6 +22,7 @@ class Checkpoint:
     config: Config
     # What it trains and validates on, as the model file will state it.
     data: dict[str, Any]
+    checksum: int  # of those traces and cubes
     general_prior: list[float]
     step: int
     weights: dict[str, torch.Tensor]

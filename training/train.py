@@ -51,7 +51,7 @@ class Trainer:
         self.data = parts.describe()
         used = {video.key: video for video in parts.training + parts.validation}
         content = {key: cube.model_maps() for key, v in used.items() if (cube := cube_of(v, cubes))}
-        self.data["checksum"] = _checksum(used.values(), content.values())
+        self.checksum = _checksum(used.values(), content.values())
         held = f"{len(parts.validation)} other videos"
         if parts.viewers:
             held = f"{len(parts.viewers)} held-out viewers of the same videos"
@@ -103,12 +103,12 @@ class Trainer:
         loss, weights = self._validate(), deepcopy(self.network.state_dict())
         log.info("step 0: validation loss %.4f", loss)
         prior = self.samples.general_prior.tolist()
-        return Checkpoint(self.config, self.data, prior, 0, {}, {}, 0, loss, weights)
+        return Checkpoint(self.config, self.data, self.checksum, prior, 0, {}, {}, 0, loss, weights)
 
     def _resume(self, folder: Path) -> Checkpoint:
         state = Checkpoint.load(folder)
         changed = [name for name, value in self.config if value != getattr(state.config, name)]
-        if changed or state.data != self.data:
+        if changed or (state.data, state.checksum) != (self.data, self.checksum):
             raise ForeviewError(
                 f"{folder} holds a run with other {', '.join(changed) or 'data'}: "
                 "resume it as it was started, or choose another --out"

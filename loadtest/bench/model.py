@@ -17,7 +17,9 @@ def measure(rig: Rig) -> str:
     config = read_config("paper")
     weights, flat = config.network.build().state_dict(), [1 / CELLS] * CELLS
     export(
-        Checkpoint(config, {}, flat, 0, {}, {}, 0, 0, weights), rig.folder / "paper.onnx", "paper"
+        Checkpoint(config, {}, 0, flat, 0, {}, {}, 0, 0, weights),
+        rig.folder / "paper.onnx",
+        "paper",
     )
     shipped, paper = Runner(device="cpu"), Runner(rig.folder / "paper.onnx", "cpu")
 

@@ -161,6 +161,8 @@ def test_record_fine_tune_export_evaluate_and_serve(project, command, start, cap
     assert info.scores["test"]["motion alone"]["degrees"] == mine["degrees"]
     assert info.training["data"]["training"]["videos"] == ["recorded/carousel"]
     assert "wu2017/conan1" in info.training["data"]["inherited"]["videos"]
+    lineage = BaseModelFile.read(project / "mine.onnx").lineage
+    assert {"recorded/carousel", "wu2017/conan1"} <= set(lineage["videos"])
     service = start(Service).ready()
     command("models", "deploy", "mine.onnx", "--data", service.data)
     eventually(lambda: service.predict("a", poses(0))["model"].startswith("mine-"))
