@@ -186,8 +186,9 @@ class Predictor:
         maps.crowd_BT2[unseen_M, 0] = scene.maps.crowd_BT2[query_M[unseen_M], -1]
         maps.crowd_BT2[:, 0, 1] += unseen_M * (second_M - last_s[query_M])
 
+        prior_M1C = saliency.prior(maps, self._general_C, saliency.FAR_CONTENT_TRUST)
         prior_QWSC = np.zeros((*far_QWS.shape, CELLS), np.float32)
-        prior_QWSC[far] = saliency.prior(maps, self._general_C)[new_N.cumsum() - 1, 0]
+        prior_QWSC[far] = prior_M1C[new_N.cumsum() - 1, 0]
         return prior_QWSC, used_Q2
 
 

@@ -20,8 +20,9 @@ LOOK_BACK_S = 3
 _PRIOR_VIEWERS = 4.0
 # How long an audience's map says something about later seconds that nobody has seen yet.
 _AUDIENCE_MEMORY_S = 20.0
-# Nothing vouches for a content map, so it decides only this part of the prior.
-_CONTENT_TRUST = 0.1
+# Nothing vouches for a content map, so it decides only this part of the prior. Within the horizon
+# the network reads the map too, and a larger part would mostly let wrong maps do more harm.
+NEAR_CONTENT_TRUST, FAR_CONTENT_TRUST = 0.03, 0.1
 
 _NO_CONTENT = bytes(CELLS)
 _ONES = np.ones(CELLS, np.float32)
@@ -104,10 +105,10 @@ def _to_mean_one(maps_BTC: Floats, total_BT: Floats) -> Floats:
     return maps_BTC
 
 
-def prior(maps: Maps, general_C: Floats) -> Floats:
+def prior(maps: Maps, general_C: Floats, content_trust: float = NEAR_CONTENT_TRUST) -> Floats:
     """[B, T, C]: where someone of whom we know nothing else would look. Each map sums to 1."""
     trust_BT = maps.crowd_BT2[..., 0] * np.exp(-np.abs(maps.crowd_BT2[..., 1]) / _AUDIENCE_MEMORY_S)
-    prior_BTC = maps.content_BTC + np.float32(1 / _CONTENT_TRUST - 1)
+    prior_BTC = maps.content_BTC + np.float32(1 / content_trust - 1)
     scale_BT = (1 - trust_BT) / (prior_BTC @ general_C)
     prior_BTC *= general_C
     prior_BTC *= scale_BT[..., None]

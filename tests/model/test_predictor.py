@@ -141,3 +141,13 @@ def test_a_constant_content_map_changes_nothing(predictor):
         ask(predictor, head(30), position=5, **more)[0] for more in ({"video": video}, {})
     )
     np.testing.assert_allclose(flat, none, atol=1e-5)
+
+
+@pytest.mark.parametrize("column", [0, 3, 12])
+def test_a_bright_spot_in_the_content_barely_draws_the_next_seconds(predictor, column):
+    spot = np.zeros((9, 16), np.uint8)
+    spot[3:6, column] = 255
+    video = Saliency(content=dict.fromkeys(range(20), spot.tobytes()))
+    lit, none = (ask(predictor, head(), position=5, **more)[0] for more in ({"video": video}, {}))
+    yaw = column * 22.5 - 170
+    assert all(near(a, yaw) < near(b, yaw) + 0.02 for a, b in zip(lit, none, strict=True))
