@@ -31,7 +31,7 @@ class _Row(NamedTuple):
     name: str
     peaks: list[float]  # posts a second, for each of `_IN_FLIGHT`
     idle_ms: float
-    p99_ms: float | None = None  # at half of the first peak
+    p99_ms: float  # at half of the first peak
 
 
 def measure(rig: Rig) -> str:
@@ -51,14 +51,13 @@ def measure(rig: Rig) -> str:
     for name, taken in rounds.items():
         peak_RI = np.array([row.peaks for row in taken])
         ratio_RI = peak_RI / [row.peaks for row in rounds[_YARDSTICK]]
-        tails = [row.p99_ms for row in taken if row.p99_ms is not None]
         rows.append(
             [
                 name,
                 *(f"{median(peaks):,.0f}" for peaks in peak_RI.T),
                 *(_spread(ratios, 2) for ratios in ratio_RI.T),
                 f"{median(row.idle_ms for row in taken):.2f}",
-                _spread(tails, 1) if tails else "–",
+                _spread([row.p99_ms for row in taken], 1),
             ]
         )
     usual, full = _IN_FLIGHT
@@ -115,7 +114,7 @@ def _peers(rig: Rig, redis: Server) -> Iterator[_Row]:
             target = Target(server.url, **route)
             _wait_for_answers(rig, target)
             peaks = [rig.wrk(target, in_flight)[0] for in_flight in _IN_FLIGHT]
-            row = _Row(name, peaks, rig.wrk(target, 1)[1])
+            row = _Row(name, peaks, rig.wrk(target, 1)[1], _p99_at_half(rig, target, peaks[0]))
         yield row
 
 
