@@ -113,8 +113,9 @@ def _peers(rig: Rig, redis: Server) -> Iterator[_Row]:
         with rig.serving((*command, "--port"), None, None, **env, PEER_BATCH=str(batch)) as server:
             target = Target(server.url, **route)
             _wait_for_answers(rig, target)
+            idle_ms = rig.wrk(target, 1)[1]  # first: a slow peer works off a peak long after it
             peaks = [rig.wrk(target, in_flight)[0] for in_flight in _IN_FLIGHT]
-            row = _Row(name, peaks, rig.wrk(target, 1)[1], _p99_at_half(rig, target, peaks[0]))
+            row = _Row(name, peaks, idle_ms, _p99_at_half(rig, target, peaks[0]))
         yield row
 
 
