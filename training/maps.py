@@ -19,6 +19,8 @@ _BLURS_DEG = (6, 12, 20, 35)
 _VIDEO_STRIDE = 1 << 42
 # Of made-up content maps, the part that shows the right video. The rest teach caution.
 _HONEST_PART = 0.15
+# A crowd is tight when one cell holds this part of its looks, as in a third of real seconds.
+_TIGHT_PART = 0.22
 
 
 class MapTables:
@@ -65,8 +67,10 @@ class MapTables:
         others_BLC = self._others(row_BL, video_B, viewer_B)
         read = slice(saliency.LOOK_BACK_S, None)
         content_BTC = self._content(rng, row_BL[:, read], video_B, viewer_B)
-        sums_BLC = self._audience(rng, row_BL, others_BLC, video_B, viewer_B)
-        return saliency.prepare(content_BTC, sums_BLC.astype(np.float32), second_BL, media_BT)
+        sums_BLC = self._audience(rng, row_BL, others_BLC, video_B, viewer_B).astype(np.float32)
+        agreed = np.flatnonzero(rng.random(len(row_BL)) < 0.15)
+        sums_BLC[agreed] = unanimous(rng, sums_BLC[agreed])
+        return saliency.prepare(content_BTC, sums_BLC, second_BL, media_BT)
 
     def _rows(self, video_B: Ints, second_BL: Ints) -> Ints:
         wanted_BL = video_B[:, None] * _VIDEO_STRIDE + second_BL
@@ -167,3 +171,18 @@ class MapTables:
         return rows.take(
             rng.integers(len(rows), size=(shape[0], 1)) + np.arange(shape[1]), mode="wrap"
         )
+
+
+def unanimous(rng: np.random.Generator, sums_BLC: Floats) -> Floats:
+    """Tight crowds, drawn in to their peak.
+
+    People in headsets never agree as closely as those who leave a mouse alone. A network that has
+    not met such maps follows them less than it follows looser ones.
+    """
+    total_BL1, peak_BL1 = sums_BLC.sum(-1, keepdims=True), sums_BLC.max(-1, keepdims=True)
+    # The smallest audiences are sharp already, and rounding could take them under the least size.
+    enough_BL1 = total_BL1 > (audience.MIN_VIEWERS + 0.5) * audience.LOOK_WEIGHT
+    power_B11 = rng.uniform(2, 10, (len(sums_BLC), 1, 1)).astype(np.float32)
+    sharp_BLC = (sums_BLC / np.maximum(peak_BL1, 1) + 1e-3) ** power_B11
+    sharp_BLC *= total_BL1 / sharp_BLC.sum(-1, keepdims=True)
+    return np.where(enough_BL1 & (peak_BL1 > _TIGHT_PART * total_BL1), sharp_BLC, sums_BLC)

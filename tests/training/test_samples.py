@@ -12,6 +12,7 @@ from model.traces import read_videos
 from tests.heads import write_heads
 from training.config import Config
 from training.losses import likelihood_loss
+from training.maps import unanimous
 from training.samples import Batch, Samples
 from training.split import split
 
@@ -59,6 +60,16 @@ def test_samples_cover_what_players_send(videos):
     assert {name for name, rows in kinds.items() if rows.sum() < 5} == set()
     miss = (trajectory[:, -1, :2] - batch.truth_BS2[:, 0] + 180) % 360 - 180
     assert np.median(np.abs(miss)) < 0.01 and np.percentile(np.abs(miss), 99) < 10
+
+
+def test_only_tight_crowds_become_unanimous_and_they_keep_their_size():
+    sums = np.zeros((1, 4, 144), np.float32)
+    sums[0, 0, 70:74] = 640, 320, 160, 160
+    sums[0, 1, 60:80] = 64  # as many viewers, scattered
+    sums[0, 2, 70:72] = 128, 64  # three viewers; the last second has none
+    drawn = unanimous(np.random.default_rng(0), sums)
+    assert drawn[0, 0, 70] > 0.9 * 1280 and drawn[0, 0].sum() == pytest.approx(1280)
+    np.testing.assert_array_equal(drawn[0, 1:], sums[0, 1:])
 
 
 def test_mirrored_samples_mirror_their_audience(videos):
