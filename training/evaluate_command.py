@@ -65,7 +65,7 @@ def evaluate(
     from training.evaluate import evaluate
     from training.forecasts import still
     from training.protocol import MAX_AUDIENCE, Forecaster
-    from training.streaming_report import simulate, streaming_table
+    from training.streaming_report import add_to_report, simulate, streaming_table
 
     links = read_links(stream) if stream else []
     predictors = load_models(models, device)
@@ -95,9 +95,7 @@ def evaluate(
     click.echo("\n\n".join(_tables(report, far, details, per_video)))
     if streamed:
         click.echo("\n" + streaming_table(streamed))
-        for row in streamed:
-            if scores := report[row["set"]].get(row["predictor"]):
-                scores.setdefault("streaming", []).append(row)
+        add_to_report(report, streamed)
     if json_file:
         with atomic_write(json_file) as file:
             file.write(json.dumps(report, indent=1).encode())

@@ -20,10 +20,11 @@ from training.bandwidth import Link
 from training.forecasts import ModelForecaster
 from training.metrics import true_share
 from training.protocol import FRAMES_S, GRID, NEAR_S, TEST_VIDEOS, Case, Forecaster, cases
-from training.tables import markdown
+from training.tables import Report, markdown
 
 # How much of the unscored videos is used to turn a baseline's ranks into shares.
 _FITTING_CASES, _FITTING_S = 100, 20
+_WHOLE = "whole sphere"
 _COLUMNS = {
     "fetched_mbps": ("Fetched, Mbit/s", ".1f"),
     "viewport_mbps": ("Viewport bitrate, Mbit/s", ".1f"),
@@ -58,7 +59,7 @@ def simulate(
             )
             for c in own
         ]
-        for name in tqdm(["whole sphere", *forecasters], "streaming", disable=None, leave=False):
+        for name in tqdm([_WHOLE, *forecasters], "streaming", disable=None, leave=False):
             shares = None
             if name in forecasters:
                 shares = [_shares(forecasters[name], case, by_rank.get(name)) for case in own]
@@ -78,6 +79,15 @@ def streaming_table(rows: Sequence[Mapping[str, Any]]) -> str:
             figures = [format(row[key], style) for key, (_, style) in _COLUMNS.items()]
             lines.append(["" if index else f"{set_name}, {buffer_s} s", row["predictor"], *figures])
     return markdown(["Set, buffer", "Predictor", *(title for title, _ in _COLUMNS.values())], lines)
+
+
+def add_to_report(report: Report, rows: Sequence[Mapping[str, Any]]) -> None:
+    """The whole sphere is no predictor, so its figures go beside each one's."""
+    whole = {(row["set"], row["buffer_s"]): row for row in rows if row["predictor"] == _WHOLE}
+    for row in rows:
+        if scores := report[row["set"]].get(row["predictor"]):
+            beside = {key: whole[row["set"], row["buffer_s"]][key] for key in _COLUMNS}
+            scores.setdefault("streaming", []).append({**row, "whole_sphere": beside})
 
 
 def _fitting_cases(unscored: Sequence[Video]) -> list[Case]:

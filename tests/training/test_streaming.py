@@ -67,3 +67,4 @@ def test_evaluate_simulates_each_predictor(tmp_path, command):
     report = json.loads((tmp_path / "out.json").read_text())["a"]
     still, model = (report[name]["streaming"][2] for name in ("still", "with audience"))
     assert still["buffer_s"] == 4 and model["bandwidth_needed"] < still["bandwidth_needed"]
+    assert model["whole_sphere"]["viewport_mbps"] < model["viewport_mbps"]
