@@ -19,7 +19,9 @@ traces_argument = click.argument("traces", nargs=-1, required=True, type=options
 @click.command()
 @traces_argument
 @click.option(
-    "--config", metavar="FILE|NAME", help="A TOML file, or realtime, paper or paper-small."
+    "--config",
+    metavar="FILE|NAME",
+    help="A TOML file, or realtime, realtime-refine, paper or paper-small.",
 )
 @click.option(
     "--from",

@@ -89,13 +89,17 @@ def test_speed_and_pause_turn_media_time_into_the_heads(predictor):
     np.testing.assert_array_equal(paused, usual)
 
 
-def test_the_audience_draws_later_seconds_toward_it(predictor):
-    alone, _, _ = ask(predictor, head(), position=10)
-    drawn, _, used = ask(
-        predictor, head(), position=10, video=Saliency(audience=crowd(100, range(20)))
-    )
+@pytest.mark.parametrize(
+    ("speed", "turned_at", "factor"),
+    [(10, 0, 2), (0, 12, 2), (0, 0, 1)],
+    ids=["a head that wanders", "a crowd about to turn", "a head that has ignored the crowd"],
+)
+def test_the_audience_draws_later_seconds_toward_it(predictor, speed, turned_at, factor):
+    video = Saliency(audience=crowd(0, range(turned_at)) | crowd(100, range(turned_at, 20)))
+    alone, _, _ = ask(predictor, head(speed=speed), position=10)
+    drawn, _, used = ask(predictor, head(speed=speed), position=10, video=video)
     assert used == [False, True]
-    assert near(drawn[4], 100) > 2 * near(alone[4], 100)
+    assert near(drawn[4], 100) > factor * near(alone[4], 100)
 
 
 def test_two_viewers_are_no_audience_and_nor_are_two_and_oneself(predictor):
@@ -112,7 +116,8 @@ def test_a_live_audience_that_is_behind_the_viewer_still_helps(predictor):
     now = 1_800_000_000
     asked = {"position": now + 0.3, "windows": [(now + 4, now + 5), (now + 10, now + 11)]}
     video = Saliency(audience=crowd(100, range(now - 20, now - 1)))
-    alone, drawn = (ask(predictor, head(), **asked, **more)[0] for more in ({}, {"video": video}))
+    wandering = head(speed=10)
+    alone, drawn = (ask(predictor, wandering, **asked, **v)[0] for v in ({}, {"video": video}))
     assert all(
         near(with_it, 100) > 1.3 * near(without, 100)
         for without, with_it in zip(alone, drawn, strict=True)

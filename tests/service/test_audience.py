@@ -12,6 +12,8 @@ from service.audience.archive import Archive
 from tests.heads import poses, second, watch, write_heads
 from tests.servers import RedisServer, Service, eventually
 
+WANDERING = second(0, speed=10)
+
 
 def toward(reply, column):
     """The last window's chance that a tile on the horizon is in view."""
@@ -31,8 +33,8 @@ def test_earlier_viewers_guide_a_new_one(service, fresh):
     for _ in range(8):
         watch(service, fresh(), video, 0, 12, yaw=100)
     eventually(lambda: service.viewers(video, 12) == 8)
-    guided = service.predict(fresh(), second(0), video=video, position=4, learn=False)
-    alone = service.predict(fresh(), second(0), video=fresh(), position=4, learn=False)
+    guided = service.predict(fresh(), WANDERING, video=video, position=4, learn=False)
+    alone = service.predict(fresh(), WANDERING, video=fresh(), position=4, learn=False)
     assert (guided["used"], alone["used"]) == (["motion", "audience"], ["motion"])
     assert toward(guided, 12) > 1.5 * toward(alone, 12)
     shown = service.http.get("/v1/audience", params={"video": video, "position": 3.9}).json()
@@ -93,9 +95,9 @@ def test_a_live_audience_helps_with_a_future_that_nobody_has_seen(service, fresh
     for _ in range(8):
         watch(service, fresh(), video, now - 5, now - 2, yaw=100)
     eventually(lambda: service.viewers(video, now - 2) == 8)
-    guided = service.predict(fresh(), second(0), video=video, position=now + 0.2)
+    guided = service.predict(fresh(), WANDERING, video=video, position=now + 0.2)
     assert guided["used"] == ["motion", "audience"]
-    assert toward(guided, 12) > 1.3 * toward(service.predict(fresh(), second(0)), 12)
+    assert toward(guided, 12) > 1.3 * toward(service.predict(fresh(), WANDERING), 12)
 
 
 def test_replicas_merge_and_nothing_is_lost_or_doubled(start, fresh):
