@@ -13,7 +13,7 @@ from model.errors import ForeviewError
 from model.files import atomic_write
 from training.config import Config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
 
 
@@ -26,7 +26,7 @@ class Checkpoint:
     general_prior: list[float]
     step: int
     weights: dict[str, torch.Tensor]
-    optimizer: dict[str, Any]
+    optimizers: list[dict[str, Any]]
     best_step: int
     best_loss: float
     best_weights: dict[str, torch.Tensor]
@@ -45,7 +45,9 @@ class Checkpoint:
                 if archive.testzip():
                     raise zipfile.BadZipFile
             state = torch.load(path, map_location="cpu", weights_only=True)
-            if (version := state.pop("version")) != FORMAT_VERSION:
+            if (version := state.pop("version")) == 1:
+                state["optimizers"] = [state.pop("optimizer")]
+            elif version != FORMAT_VERSION:
                 raise ForeviewError(
                     f"{path} has format version {version}, and this Foreview reads {FORMAT_VERSION}"
                 )

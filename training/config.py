@@ -34,6 +34,7 @@ class Config(BaseModel, frozen=True, extra="forbid"):
 
     steps: PositiveInt = 20_000
     batch_size: PositiveInt = 512
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 2e-3
     schedule: Literal["falling", "constant"] = "falling"
     weight_decay: float = Field(default=0.05, ge=0)

@@ -9,7 +9,6 @@ from copy import deepcopy
 from functools import reduce
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -25,6 +24,7 @@ from training.checkpoint import FILE_NAME, Checkpoint
 from training.config import Config
 from training.content import cube_of
 from training.losses import OBJECTIVES
+from training.optimizer import Optimizer
 from training.processes import Process
 from training.samples import Batch, Samples
 from training.split import split
@@ -44,7 +44,7 @@ class Trainer:
         self.config, self.process = config, process
         torch.manual_seed(config.seed)
         self.network = config.network.build().to(process.device)
-        self.optimizer = _optimizer(self.network, config)
+        self.optimizer = Optimizer(self.network, config)
         self.objective, self.contract = OBJECTIVES[config.network.preset], self.network.contract
 
         parts = split(videos, config)
@@ -103,7 +103,7 @@ class Trainer:
         loss, weights = self._validate(), deepcopy(self.network.state_dict())
         log.info("step 0: validation loss %.4f", loss)
         prior = self.samples.general_prior.tolist()
-        return Checkpoint(self.config, self.data, self.checksum, prior, 0, {}, {}, 0, loss, weights)
+        return Checkpoint(self.config, self.data, self.checksum, prior, 0, {}, [], 0, loss, weights)
 
     def _resume(self, folder: Path) -> Checkpoint:
         state = Checkpoint.load(folder)
@@ -115,25 +115,22 @@ class Trainer:
             )
         log.info("resuming at step %d", state.step)
         self.network.load_state_dict(state.weights)
-        self.optimizer.load_state_dict(state.optimizer)
+        self.optimizer.load(state.optimizers)
         return state
 
     def _step(self, shared: torch.nn.Module, step: int) -> float:
         # Each step has its own seed, so a resumed run is the run that was interrupted.
         count = math.ceil(self.config.batch_size / self.process.count)
         batch = self._draw(self.samples, count, [self.config.seed, step, self.process.rank])
-        for group in self.optimizer.param_groups:
-            group["lr"] = _learning_rate(self.config, step)
-        self.optimizer.zero_grad()
         torch.autograd.backward(loss := self._loss(shared, batch))
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-        self.optimizer.step()
+        self.optimizer.step(step)
         return loss.item()
 
     def _take_stock(self, state: Checkpoint, folder: Path) -> float:
         if not math.isfinite(loss := self._validate()):
             raise ForeviewError(f"training diverged by step {state.step}: lower learning_rate")
-        state.weights, state.optimizer = self.network.state_dict(), self.optimizer.state_dict()
+        state.weights, state.optimizers = self.network.state_dict(), self.optimizer.states()
         if loss < state.best_loss:
             state.best_step, state.best_loss = state.step, loss
             state.best_weights = deepcopy(state.weights)
@@ -164,24 +161,6 @@ def _checksum(videos: Iterable[Video], cubes: Iterable[Ints]) -> int:
         np.rint(np.stack([t.t, t.yaw_deg, t.pitch_deg]) * 101).astype(np.int64) for t in traces
     )
     return reduce(lambda total, array: zlib.crc32(array.tobytes(), total), chain(paths, cubes), 0)
-
-
-def _optimizer(network: torch.nn.Module, config: Config) -> torch.optim.Optimizer:
-    named = list(network.named_parameters())
-    decays = {name for name, weight in named if name.endswith("weight") and weight.ndim > 1}
-    groups: list[dict[str, Any]] = [
-        {"params": [w for name, w in named if name in decays], "weight_decay": config.weight_decay},
-        {"params": [w for name, w in named if name not in decays], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, fused=True)
-
-
-def _learning_rate(config: Config, step: int) -> float:
-    if config.schedule == "constant":
-        return config.learning_rate
-    # A short warm-up, then a straight line to nought.
-    warm_up = min(300, config.steps / 10)
-    return config.learning_rate * min((step + 1) / warm_up, 1 - step / config.steps)
 
 
 def _stalled(state: Checkpoint) -> bool:

@@ -17,7 +17,7 @@ def measure(rig: Rig) -> str:
     config = read_config("paper")
     weights, flat = config.network.build().state_dict(), [1 / CELLS] * CELLS
     export(
-        Checkpoint(config, {}, 0, flat, 0, {}, {}, 0, 0, weights),
+        Checkpoint(config, {}, 0, flat, 0, {}, [], 0, 0, weights),
         rig.folder / "paper.onnx",
         "paper",
     )

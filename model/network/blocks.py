@@ -23,9 +23,9 @@ class PooledAttention(nn.Module):
         self.pool_query, self.pool_key, self.pool_value = pools
 
     def forward(self, tokens_BLD: Tensor, context_BMD: Tensor) -> Tensor:
-        query_BLD = self.pool_query(self.query(tokens_BLD))
-        key_BMD = self.pool_key(self.key(context_BMD))
-        value_BMD = self.pool_value(self.value(context_BMD))
+        query_BLD = self.pool_query(_each(self.query, tokens_BLD))
+        key_BMD = self.pool_key(_each(self.key, context_BMD))
+        value_BMD = self.pool_value(_each(self.value, context_BMD))
         if self.heads == 1 and query_BLD.shape[1] < _MANY_TOKENS:
             odds_BLM = query_BLD @ key_BMD.mT * query_BLD.shape[-1] ** -0.5
             mixed_BLD = odds_BLM.softmax(-1) @ value_BMD
@@ -35,7 +35,7 @@ class PooledAttention(nn.Module):
                 for part in (query_BLD, key_BMD, value_BMD)
             )
             mixed_BLD = scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        attended: Tensor = self.out(mixed_BLD)
+        attended: Tensor = _each(self.out, mixed_BLD)
         return attended
 
 
@@ -63,7 +63,7 @@ class Block(nn.Module):
         normed_BLD = self.norm_attention(tokens_BLD)
         context_BMD = normed_BLD if context_BMD is None else self.norm_attention(context_BMD)
         tokens_BLD = self.pool_skip(tokens_BLD) + self.attention(normed_BLD, context_BMD)
-        out: Tensor = self.widen(tokens_BLD) + self.mlp(self.norm_mlp(tokens_BLD))
+        out: Tensor = self.widen(tokens_BLD) + _each(self.mlp, self.norm_mlp(tokens_BLD))
         return out
 
 
@@ -91,3 +91,10 @@ class CrossModalTransformer(nn.Module):
 
 def mlp(width: int, hidden: int, width_out: int) -> nn.Module:
     return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width_out))
+
+
+def _each(layer: nn.Module, tokens_BLD: Tensor) -> Tensor:
+    """Over tokens as the rows of one matrix, where onnxruntime fuses a layer's bias and ReLU."""
+    _, length, width = tokens_BLD.shape
+    rows: Tensor = layer(tokens_BLD.reshape(-1, width))
+    return rows.reshape(-1, length, rows.shape[1])

@@ -5,13 +5,13 @@ L tokens · D width
 """
 
 import math
-from typing import Literal
+from typing import Literal, Self
 
 import torch
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from model.audience import CELLS, COLUMNS
+from model.audience import CELLS, COLUMNS, ROWS
 from model.contract import Contract
 from model.network.blocks import Block, CrossModalTransformer, PooledAttention, mlp
 
@@ -20,7 +20,7 @@ CONTRACT = Contract(
     saliency_instants_s=(-1, 0, 1, 2, 3, 4, 5),
     future_instants_s=(0, 0.07, 0.17, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5),
 )
-_CUBES = 2  # of trajectory: one for each saliency instant that is not in the future
+_PAST_INSTANTS = 2  # of saliency. The trajectory is cut into as many cubes as these make.
 # Finer detail changes no tile, and would take the network's effort from what does.
 _MIN_SCALE_DEG = 0.2
 
@@ -28,26 +28,46 @@ _MIN_SCALE_DEG = 0.2
 class Realtime(BaseModel, frozen=True, extra="forbid"):
     preset: Literal["realtime"] = "realtime"
     width: PositiveInt = 32
+    # How many saliency instants a token holds, side by side. Two make five tokens in place of nine.
+    cube_instants: Literal[1, 2] = 1
     cross_blocks: PositiveInt = 1
     fusion_blocks: PositiveInt = 1
     head_width: PositiveInt = 192
     head_blocks: PositiveInt = 2
     components: PositiveInt = 4
 
+    @model_validator(mode="after")
+    def _cubes_fit(self) -> Self:
+        if self.width % self.cube_instants:
+            raise ValueError("width must be a multiple of cube_instants")
+        return self
+
     def build(self) -> "RealtimeNetwork":
         return RealtimeNetwork(self)
 
 
 class Motion(nn.Module):
-    """A trajectory as [B, H - 1, 5] steps: offsets from now, velocities, and the gap."""
+    """A trajectory as H - 1 steps of five numbers: offsets from now, velocities, and the gap."""
 
-    def forward(self, trajectory_BH3: Tensor) -> Tensor:
-        angles_BH2 = trajectory_BH3[..., :2]
+    steps: Tensor
+    rooted: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Steps are linear in the trajectory, so those of its unit vectors make their matrix.
+        unit_BH3 = torch.eye(CONTRACT.history_samples * 3).reshape(-1, CONTRACT.history_samples, 3)
+        angles_BH2 = unit_BH3[..., :2]
         offset = (angles_BH2[:, :-1] - angles_BH2[:, -1:]) / 15
         velocity = angles_BH2[:, 1:] - angles_BH2[:, :-1]
-        steps = torch.cat([offset, velocity], dim=-1)
+        steps = torch.cat([offset, velocity, unit_BH3[:, 1:, 2:]], dim=-1)
+        rooted = torch.tensor([1.0, 1, 1, 1, 0]).repeat(steps.shape[1])
+        self.register_buffer("steps", steps.flatten(1), persistent=False)
+        self.register_buffer("rooted", rooted, persistent=False)
+
+    def forward(self, trajectory_BH3: Tensor) -> Tensor:
+        steps = trajectory_BH3.reshape(-1, len(self.steps)) @ self.steps
         # Heads drift by tenths of a degree and swing by tens; a root keeps both in range.
-        return torch.cat([steps / torch.sqrt(steps.abs() + 0.1), trajectory_BH3[:, 1:, 2:]], dim=-1)
+        return steps / torch.sqrt(steps.abs() * self.rooted + (1 - 0.9 * self.rooted))
 
 
 class Turn(nn.Module):
@@ -75,8 +95,8 @@ class Turn(nn.Module):
 
     def forward(self, maps_BTC: Tensor, waves: Tensor) -> Tensor:
         turn = (waves @ self.basis).reshape(-1, COLUMNS, COLUMNS)
-        rows = maps_BTC.shape[1] * CELLS // COLUMNS
-        return (maps_BTC.reshape(-1, rows, COLUMNS) @ turn).reshape(maps_BTC.shape)
+        instants = maps_BTC.shape[1]
+        return (maps_BTC.reshape(-1, instants * ROWS, COLUMNS) @ turn).reshape(-1, instants, CELLS)
 
 
 class PairPool(nn.Module):
@@ -107,8 +127,8 @@ class MixtureHead(nn.Module):
         self.mean = nn.Linear(width, len(instants) * 2 * (components + 1))
         self.scale = nn.Linear(width, len(instants) * 2 * components)
         # How far a head usually gets by each instant, so that the layers above work near 1.
-        reach = (0.2 + 40 * instants / (instants + 1.5))[:, None, None]
-        self.register_buffer("reach", reach * torch.tensor([[1], [0.4]]), persistent=False)
+        reach = (0.2 + 40 * instants / (instants + 1.5))[:, None] * torch.tensor([1, 0.4])
+        self.register_buffer("reach", reach.flatten(), persistent=False)
         with torch.no_grad():
             for layer in (self.weight, self.mean, self.scale):
                 layer.weight *= 0.1
@@ -118,12 +138,18 @@ class MixtureHead(nn.Module):
     def forward(self, state_BD: Tensor, now_B2: Tensor) -> tuple[Tensor, Tensor]:
         instants, components = self.shape
         # The last weight is the prior's; the last mean is the direction.
-        weight = self.weight(state_BD).reshape(-1, instants, 1, components + 1).softmax(-1)
-        mean = self.mean(state_BD).reshape(-1, instants, 2, components + 1) * self.reach
-        mean = mean + now_B2[:, None, :, None]
-        scale = self.scale(state_BD).reshape(-1, instants, 2, components).clamp(max=3).exp()
-        scale = scale * self.reach + _MIN_SCALE_DEG
-        return torch.cat([weight[..., :-1], mean[..., :-1], scale], dim=2), mean[..., -1]
+        weight = self.weight(state_BD).reshape(-1, instants, components + 1).softmax(-1)
+        mean = self.mean(state_BD) * self.reach.repeat_interleave(components + 1)
+        mean = mean + now_B2 @ torch.eye(2).repeat_interleave(components + 1, 1).repeat(1, instants)
+        mean = mean.reshape(-1, instants, 2, components + 1)
+        scale = self.scale(state_BD).clamp(-30.0, 3.0).exp()
+        scale = scale * self.reach.repeat_interleave(components) + _MIN_SCALE_DEG
+        parts = [
+            weight[:, :, None, :-1],
+            mean[..., :-1],
+            scale.reshape(-1, instants, 2, components),
+        ]
+        return torch.cat(parts, dim=2), mean[..., -1]
 
 
 class RealtimeNetwork(nn.Module):
@@ -131,28 +157,30 @@ class RealtimeNetwork(nn.Module):
 
     def __init__(self, preset: Realtime) -> None:
         super().__init__()
-        width, slices = preset.width, len(CONTRACT.saliency_instants_s)
+        width, depth = preset.width, preset.cube_instants
+        past, cubes = _PAST_INSTANTS // depth, math.ceil(len(CONTRACT.saliency_instants_s) / depth)
+        self.blank_instants = cubes * depth - len(CONTRACT.saliency_instants_s)
         motion, stance = (CONTRACT.history_samples - 1) * 5, 5
         self.motion, self.turn = Motion(), Turn()
-        self.embed_trajectory = nn.Linear(motion // _CUBES, width)
+        self.embed_trajectory = nn.Linear(motion // past, width)
         self.embed_stance = nn.Linear(stance, width)
-        self.embed_content = nn.Linear(CELLS, width, bias=False)
-        self.embed_audience = nn.Linear(CELLS, width, bias=False)
-        self.embed_crowd = nn.Linear(2, width, bias=False)
-        self.trajectory_time = nn.Parameter(torch.randn(_CUBES, width) * 0.2)
-        self.saliency_time = nn.Parameter(torch.randn(slices, width) * 0.2)
-        self.saliency_time.data[:_CUBES] += 1  # so that the product starts by passing motion on
+        self.embed_content = nn.Linear(CELLS, width // depth, bias=False)
+        self.embed_audience = nn.Linear(CELLS, width // depth, bias=False)
+        self.embed_crowd = nn.Linear(2, width // depth, bias=False)
+        self.trajectory_time = nn.Parameter(torch.randn(past, width) * 0.2)
+        self.saliency_time = nn.Parameter(torch.randn(cubes, width) * 0.2)
+        self.saliency_time.data[:past] += 1  # so that the product starts by passing motion on
 
         def block(keys: int) -> Block:
             pools = nn.Identity(), PairPool(keys), PairPool(keys)
             return Block(PooledAttention(width, 1, pools), width, 2 * width)
 
         self.transformer = CrossModalTransformer(
-            [block(slices) for _ in range(preset.cross_blocks)],
-            [block(slices + _CUBES) for _ in range(preset.fusion_blocks)],
+            [block(cubes) for _ in range(preset.cross_blocks)],
+            [block(past + cubes) for _ in range(preset.fusion_blocks)],
         )
         state = preset.head_width
-        self.read_tokens = nn.Linear((slices + _CUBES) * width, state)
+        self.read_tokens = nn.Linear((past + cubes) * width, state)
         # The first second turns on fine detail of the motion, more than narrow tokens can carry.
         self.read_motion = nn.Linear(motion + stance, state)
         self.head_blocks = nn.ModuleList(
@@ -166,20 +194,21 @@ class RealtimeNetwork(nn.Module):
         now_B2 = trajectory_BH3[:, -1, :2]
         waves = self.turn.waves(now_B2[:, :1])
         stance = torch.cat([waves[:, 2:6], now_B2[:, 1:] / 20], dim=-1)
-        motion = self.motion(trajectory_BH3).flatten(1)
+        motion = self.motion(trajectory_BH3)
 
-        trajectory_BLD = self.embed_trajectory(motion.unflatten(1, (_CUBES, -1)))
-        trajectory_BLD = trajectory_BLD + self.embed_stance(stance)[:, None] + self.trajectory_time
+        cubes = motion.reshape(-1, len(self.trajectory_time), self.embed_trajectory.in_features)
+        trajectory_BLD = self.embed_trajectory(cubes) + self.embed_stance(stance)[:, None]
         # A flat map embeds as nought, so it is the same as no map.
-        saliency_BLD = (
+        instants_BTD = (
             self.embed_content(self.turn(content_BTC.sqrt() - 1, waves))
             + self.embed_audience(self.turn(audience_BTC.sqrt() - 1, waves))
-            + self.embed_crowd(crowd_BT2.clamp(-1, 12))
-            + self.saliency_time
+            + self.embed_crowd(crowd_BT2.clamp(-1.0, 12.0))
         )
-        tokens_BLD = self.transformer(trajectory_BLD, saliency_BLD)
+        instants_BTD = nn.functional.pad(instants_BTD, (0, 0, 0, self.blank_instants))
+        saliency_BLD = instants_BTD.reshape(-1, *self.saliency_time.shape) + self.saliency_time
+        tokens_BLD = self.transformer(trajectory_BLD + self.trajectory_time, saliency_BLD)
 
-        state_BD = self.read_tokens(tokens_BLD.flatten(1))
+        state_BD = self.read_tokens(tokens_BLD.reshape(-1, self.read_tokens.in_features))
         state_BD = (state_BD + self.read_motion(torch.cat([motion, stance], dim=-1))).relu()
         for block in self.head_blocks:
             state_BD = state_BD + block(state_BD)

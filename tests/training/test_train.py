@@ -2,9 +2,11 @@
 
 import json
 import logging
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +35,9 @@ validation_samples = 64
 width = 8
 head_width = 16
 """
+# Both optimizers have weights to train, and a token holds two instants.
+MUON = 'optimizer = "muon"' + TINY.replace("head_width = 16", "head_width = 32\ncube_instants = 2")
+RELEASED = Path(__file__).with_name("released")
 
 
 @pytest.fixture
@@ -48,7 +53,9 @@ def same_weights(a, b):
     return all(torch.equal(a.weights[name], b.weights[name]) for name in a.weights)
 
 
-def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, monkeypatch):
+@pytest.mark.parametrize("config", [TINY, MUON], ids=["adamw", "muon"])
+def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, monkeypatch, config):
+    (project / "tiny.toml").write_text(config)
     train = ("train", "heads.parquet", "--config", "tiny.toml", "--device", "cpu", "--out")
     command(*train, "whole")
     command(*train, "other", "--seed", 1)
@@ -70,6 +77,7 @@ def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, m
 
     whole, broken, other = (Checkpoint.load(project / run) for run in ("whole", "broken", "other"))
     assert same_weights(whole, broken) and not same_weights(whole, other)
+    assert len(whole.optimizers) == (2 if config is MUON else 1)
     losses = EventAccumulator("whole").Reload().Scalars("loss/validation")
     assert [point.step for point in losses] == [10, 20, 30] and losses[2].value < losses[0].value
 
@@ -80,6 +88,13 @@ def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, m
             assert same_weights(whole, Checkpoint.load(project / "damaged.pt"))
         except ForeviewError as error:
             assert "damaged" in str(error)
+
+
+def test_a_checkpoint_of_version_1_resumes_to_the_loss_that_its_release_reached(project, command):
+    (project / "run").mkdir()
+    shutil.copy(RELEASED / "checkpoint-1.pt", project / "run/checkpoint.pt")
+    command("train", "heads.parquet", "--config", RELEASED / "run.toml", "--out", "run")
+    assert Checkpoint.load(project / "run").best_loss == pytest.approx(9.10704, abs=5e-4)
 
 
 def test_a_run_that_stops_improving_stops_early(project, command):
@@ -93,6 +108,7 @@ def test_a_run_that_stops_improving_stops_early(project, command):
     [
         ("stepz = 1", "stepz: Unknown field"),
         ("steps = 0", "steps"),
+        ("network = { width = 7, cube_instants = 2 }", "multiple of cube_instants"),
         ("steps =", "not valid TOML"),
         ('include = ["x"]', "leaves out"),
         ('exclude = ["v[01]", "heads/V2"]', "no video matches 'heads/V2'"),
@@ -121,8 +137,9 @@ def test_two_processes_train_under_torchrun(project):
     assert Checkpoint.load(project / "runs/latest").best_step == 30
 
 
-def test_the_shipped_model_reads_back_into_torch_and_a_changed_network_is_noticed():
-    base, runner = BaseModelFile.read(SHIPPED_MODEL), Runner(device="cpu")
+@pytest.mark.parametrize("path", [SHIPPED_MODEL, RELEASED / "model-1.onnx"], ids=lambda p: p.stem)
+def test_a_model_file_reads_back_into_torch_and_a_changed_network_is_noticed(path):
+    base, runner = BaseModelFile.read(path), Runner(path, "cpu")
     network = base.preset.build()
     network.load_state_dict(base.weights)
     check_parity(network, runner)
