@@ -24,7 +24,8 @@ def integrate(mixture_5WM: Floats, yaw_edges_E: Floats, pitch_edges_E: Floats) -
     np.tanh(below_EN, out=below_EN)
     below_EN *= 0.5 / np.tanh(90 / yaw_scale_N)
     below_EN += turns_EN
-    columns = below_EN[1:] - below_EN[:-1]
+    # Turned round here, in one go, since the small products below read it far quicker so.
+    columns = np.ascontiguousarray((below_EN[1:] - below_EN[:-1]).T)
 
     below_EN = pitch_edges_E[:, None] - np.minimum(np.maximum(pitch_N, -90), 90)
     below_EN *= 0.5 / pitch_scale_N
@@ -32,10 +33,8 @@ def integrate(mixture_5WM: Floats, yaw_edges_E: Floats, pitch_edges_E: Floats) -
     rows = below_EN[:-1] - below_EN[1:]
     rows *= weight_N / (below_EN[0] - below_EN[-1])
 
-    by_window = (-1, windows, components)
-    cells: Floats = rows.reshape(by_window).transpose(1, 0, 2) @ (
-        columns.reshape(by_window).transpose(1, 2, 0)
-    )
+    rows = rows.reshape(-1, windows, components).transpose(1, 0, 2)
+    cells: Floats = rows @ columns.reshape(windows, components, -1)
     return cells.reshape(windows, -1)
 
 

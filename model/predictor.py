@@ -23,6 +23,7 @@ from model.windows import DEFAULT_INSTANTS, DEFAULT_WINDOWS_W2, instants_for, sa
 _YAW, _PITCH = tile_centres(COLUMNS, ROWS)
 _CELL_VECTORS_C3 = unit_vectors(_YAW, _PITCH[:, None]).reshape(CELLS, 3)
 _SLOWEST_RATE = 1e-3
+_WHOLE = np.ones((1, 1), np.float32)
 
 
 @dataclass(slots=True)
@@ -44,11 +45,10 @@ class Scene(NamedTuple):
     position_B: Floats
     rate_B: Floats
     maps: Maps
-    prior_BTC: Floats
 
     def rows(self, rows: list[int]) -> "Scene":
         maps = Maps._make(array[rows] for array in self.maps)
-        return Scene(self.position_B[rows], self.rate_B[rows], maps, self.prior_BTC[rows])
+        return Scene(self.position_B[rows], self.rate_B[rows], maps)
 
 
 class Answers(NamedTuple):
@@ -81,7 +81,7 @@ class Predictor:
         # A paused player is answered as if it played on now.
         rate_B = np.maximum([query.rate or 1.0 for query in queries], _SLOWEST_RATE)
         maps = _fetch(queries, position_B[:, None] + rate_B[:, None] * self._saliency_T)
-        return Scene(position_B, rate_B, maps, saliency.prior(maps, self._general_C))
+        return Scene(position_B, rate_B, maps)
 
     def run(self, trajectory_BH3: Floats, scene: Scene) -> tuple[Floats, Floats]:
         return self.runner.run(model_inputs(trajectory_BH3, scene.maps))
@@ -138,7 +138,8 @@ class Predictor:
         mixture_5QWSK[0] *= at.part_S[:, None]
         # What the components leave goes to the prior.
         left_QW1S = (at.part_S - np.einsum("qwsk->qws", mixture_5QWSK[0]))[:, :, None]
-        prior_QWC = (left_QW1S @ at.nearest_QWST)[:, :, 0] @ scene.prior_BTC
+        left_QWT = (left_QW1S @ at.nearest_QWST)[:, :, 0]
+        prior_QWC = saliency.prior(scene.maps, self._general_C, left_QWT)
         used_Q2 = scene.maps.used_B2
         if at.far_QWS is not None:
             ahead_QWS = np.broadcast_to(at.ahead_QWS, shape)
@@ -186,7 +187,7 @@ class Predictor:
         maps.crowd_BT2[unseen_M, 0] = scene.maps.crowd_BT2[query_M[unseen_M], -1]
         maps.crowd_BT2[:, 0, 1] += unseen_M * (second_M - last_s[query_M])
 
-        prior_M1C = saliency.prior(maps, self._general_C, saliency.FAR_CONTENT_TRUST)
+        prior_M1C = saliency.prior(maps, self._general_C, _WHOLE, saliency.FAR_CONTENT_TRUST)
         prior_QWSC = np.zeros((*far_QWS.shape, CELLS), np.float32)
         prior_QWSC[far] = prior_M1C[new_N.cumsum() - 1, 0]
         return prior_QWSC, used_Q2

@@ -105,15 +105,20 @@ def _to_mean_one(maps_BTC: Floats, total_BT: Floats) -> Floats:
     return maps_BTC
 
 
-def prior(maps: Maps, general_C: Floats, content_trust: float = NEAR_CONTENT_TRUST) -> Floats:
-    """[B, T, C]: where someone of whom we know nothing else would look. Each map sums to 1."""
-    trust_BT = maps.crowd_BT2[..., 0] * np.exp(-np.abs(maps.crowd_BT2[..., 1]) / _AUDIENCE_MEMORY_S)
-    prior_BTC = maps.content_BTC + np.float32(1 / content_trust - 1)
-    scale_BT = (1 - trust_BT) / (prior_BTC @ general_C)
-    prior_BTC *= general_C
-    prior_BTC *= scale_BT[..., None]
-    prior_BTC += maps.audience_BTC * (trust_BT / CELLS)[..., None]
-    return prior_BTC
+def prior(
+    maps: Maps, general_C: Floats, blend_BWT: Floats, content_trust: float = NEAR_CONTENT_TRUST
+) -> Floats:
+    """[B, W, C]: where someone of whom we know nothing else would look.
+
+    Each instant's prior sums to 1, and each result is a blend of those.
+    """
+    trust_BT = maps.crowd_BT2[..., 0] * np.exp(np.abs(maps.crowd_BT2[..., 1]) / -_AUDIENCE_MEMORY_S)
+    content_BTC = maps.content_BTC + np.float32(1 / content_trust - 1)
+    scale_BT = (1 - trust_BT) / (content_BTC @ general_C)
+    prior_BWC: Floats = (blend_BWT * scale_BT[:, None]) @ content_BTC
+    prior_BWC *= general_C
+    prior_BWC += (blend_BWT * (trust_BT / CELLS)[:, None]) @ maps.audience_BTC
+    return prior_BWC
 
 
 def resize(maps_SHW: Floats | Ints, rows: int, columns: int) -> Floats:

@@ -102,7 +102,7 @@ class Samples:
         truth_BS2 = path(now_B1 + ahead_S)
         cell_BS = tile_index(truth_BS2[..., 0], truth_BS2[..., 1], COLUMNS, ROWS)
         nearest_S = np.abs(ahead_S[:, None] - instants_T).argmin(axis=1)
-        prior_BTC = saliency.prior(maps, self.general_prior)
+        prior_BTC = saliency.prior(maps, self.general_prior, np.eye(len(instants_T), dtype="f4"))
         return Batch(
             model_inputs(trajectory_BH3, maps),
             ahead_S.astype(np.float32),
