@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from model.cubes import Cube
+from model.cubes import MAX_ID_LENGTH, Cube
 from service import catalogue, limits
 from service.bodies import read_body
 from service.catalogue import Holdings, VideoFacts
@@ -17,9 +17,8 @@ from service.engine import Engine
 from service.errors import Cause, Refusal
 from service.ingest.npy import cube_from_npy
 from service.model_folder import ModelFolder
-from service.schema import VideoId
 
-_Video = Annotated[VideoId, Path()]
+_Video = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
 _Key = Annotated[
     HTTPAuthorizationCredentials | None,
     Security(HTTPBearer(scheme_name="admin_key", auto_error=False)),

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from model import audience
+from model.cubes import MAX_ID_LENGTH
 from model.errors import ForeviewError
-from service import metrics
+from service import limits, metrics
 from service.admin import admin_routes
 from service.audience.archive import StorageError
 from service.engine import Engine
@@ -20,7 +21,7 @@ from service.errors import Cause, Refusal
 from service.gateway import Gateway
 from service.pages import page_routes
 from service.predict_route import Token, predict_route, refusal_response
-from service.schema import ErrorReply, Position, VideoId
+from service.reply_schema import ErrorReply
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {
@@ -68,7 +69,9 @@ def _player_routes(engine: Engine) -> APIRouter:
 
     @router.get("/audience")
     async def audience_map(
-        video: Annotated[VideoId, Query()], position: Annotated[Position, Query()], token: Token
+        video: Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)],
+        position: Annotated[float, Query(ge=0, le=limits.TIME_S)],
+        token: Token,
     ) -> Audience:
         """Where a video's viewers looked in the second that holds `position`."""
         if grant := engine.access.grant(token.credentials.encode() if token else None):

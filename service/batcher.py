@@ -42,13 +42,15 @@ class Batcher:
         self._turned_away.append(client)
 
     def put(self, job: Job) -> None:
+        if not self._queue:
+            self._arrived.set()
         self._queue.append(job)
         self._cost += job.cost
-        self._arrived.set()
 
     async def run(self) -> None:
         while True:
             await self._arrived.wait()
+            await self._gather()
             jobs = self._take()
             has_room = not self.is_full()
             try:
@@ -59,6 +61,13 @@ class Batcher:
             if has_room and self._turned_away:
                 self._refuse_turned_away()
             # Lets the replies out, even if nothing above had to wait.
+            await asyncio.sleep(0)
+
+    async def _gather(self) -> None:
+        """Reads on while the sockets have posts waiting, since a fuller batch costs less a post."""
+        before = 1
+        while before < self._cost < self._max_cost():
+            before = self._cost
             await asyncio.sleep(0)
 
     def _take(self) -> list[Job]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import perf_counter
+from typing import Any
 
 from model.cubes import CubeFolder
 from model.predictor import Query
@@ -18,6 +19,7 @@ from service.audience.learner import LEARN_EVERY_S, Learner
 from service.batcher import Batcher
 from service.bodies import check_size
 from service.errors import Cause, Refusal
+from service.intake import lift_poses
 from service.job import Client, Job
 from service.models import Models
 from service.pipeline import Observer, Pipeline
@@ -79,9 +81,9 @@ class Engine:
         keys = [tiling_key(post.kind, layout, post.fov)]
         if post.ladder:
             keys.append(tiling_key("share", layout, post.fov))
-        tilings = [tiling for key in keys if (tiling := self._tilings.get(key))]
+        tilings: list[Any] = [*map(self._tilings.get, keys)]
         video = self.videos.get(post.video) if post.video else _NO_SALIENCY
-        if video and len(tilings) == len(keys):
+        if video and all(tilings):
             return self._queue(session, post, tilings, video, client)
         task = asyncio.create_task(self._queue_when_ready(session, post, keys, client))
         self._waiting.add(task)
@@ -109,9 +111,8 @@ class Engine:
         query = Query(
             tilings[0], post.position, post.rate, post.windows, video, own_looks, plan_tiling
         )
-        self._batcher.put(
-            Job(session, post, query, _cost(post, tilings[0]), perf_counter(), client)
-        )
+        cost = _cost(post, tilings[0])
+        self._batcher.put(Job(session, post, lift_poses(post), query, cost, perf_counter(), client))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

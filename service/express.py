@@ -33,6 +33,7 @@ class ExpressHttp(HttpToolsProtocol):
         super().__init__(**arguments)
         self.engine = engine
         self._running: RequestResponseCycle | None = None
+        self._reading: _Exchange | None = None
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -69,6 +70,12 @@ class ExpressHttp(HttpToolsProtocol):
         self._watching.cancel()
         super().connection_lost(exc)
 
+    def on_message_begin(self) -> None:
+        self.url, self.headers = b"", []
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers.append((name.lower(), value.rstrip(b" \t")))
+
     def on_headers_complete(self) -> None:
         parser, headers = self.parser, dict(self.headers)
         if (
@@ -76,19 +83,34 @@ class ExpressHttp(HttpToolsProtocol):
             and parser.get_method() == b"POST"
             and (self.cycle is None or self.cycle.response_complete)
             and 0 < int(headers.get(b"content-length", 0)) <= HIGH_WATER_LIMIT
-            and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
+            and not (b"expect" in headers or self.flow.write_paused or parser.should_upgrade())
             and (cors := self.engine.access.cors_headers(headers)) is not None
         ):
             keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
             token = bearer(headers.get(b"authorization"))
-            self.cycle = _Exchange(self, unquote(route[1].decode()), token, cors, keep_alive)  # type: ignore[assignment]
+            self._reading = _Exchange(self, unquote(route[1].decode()), token, cors, keep_alive)
+            self.cycle = self._reading  # type: ignore[assignment]
         else:
-            super().on_headers_complete()
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        """Tells uvicorn what it has missed of a request that goes the usual way."""
+        url, headers = self.url, self.headers
+        super().on_message_begin()
+        super().on_url(url)
+        for header in headers:
+            super().on_header(*header)
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if self._reading:
+            self._reading.body += body
+        else:
+            super().on_body(body)
 
     def on_message_complete(self) -> None:
-        exchange: Any = self.cycle
-        if type(exchange) is _Exchange and exchange.more_body:
-            exchange.more_body = False
+        if exchange := self._reading:
+            self._reading = None
             self.engine.submit(exchange.session, exchange.body, exchange.token, exchange)
         else:
             super().on_message_complete()
@@ -98,7 +120,6 @@ class _Exchange:
     """One post. It stands where uvicorn keeps its own request, and has the fields that it reads."""
 
     body = b""
-    more_body = True
     response_started = response_complete = disconnected = False
     message_event = Event()  # uvicorn sets it, and nothing waits for it
 

@@ -3,12 +3,13 @@
 B posts · N poses, of all posts end to end
 """
 
+import struct
 from collections.abc import Sequence
-from itertools import chain, pairwise
-from operator import itemgetter
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
 from model import history
 from model.arrays import Bools, Floats, Ints, Records
@@ -18,7 +19,7 @@ from service.schema import Post
 
 # Rounding and interpolation leave a quaternion a little off; more than this is another quantity.
 _LENGTH_TOLERANCE = 0.1
-_NUMBERS = itemgetter("t", "x", "y", "z", "w")
+_NUMBERS = struct.Struct("5d")  # t, x, y, z, w
 
 
 class NewPoses(NamedTuple):
@@ -46,13 +47,18 @@ class BadPoses(Exception):
         self.refusals = refusals  # by place in the batch
 
 
-def take_poses(posts: Sequence[Post]) -> NewPoses:
+def lift_poses(post: Post) -> bytes:
+    """Moves a post's poses out, as plain numbers, while they are still in the processor's cache."""
+    numbers = b"".join(starmap(_NUMBERS.pack, map(astuple, post.poses)))
+    post.poses.clear()
+    return numbers
+
+
+def take_poses(posts: Sequence[Post], lifted: Sequence[bytes]) -> NewPoses:
     """Raises `BadPoses` with every post that must be refused."""
-    lists = [post.poses for post in posts]
-    numbers = chain.from_iterable(map(_NUMBERS, chain.from_iterable(lists)))
-    numbers_N5 = np.fromiter(numbers, np.float64).reshape(-1, 5)
+    numbers_N5 = np.frombuffer(bytearray().join(lifted)).reshape(-1, 5)
     t_N, xyzw_N4 = numbers_N5[:, 0], numbers_N5[:, 1:]
-    owner_N = np.arange(len(posts)).repeat([len(poses) for poses in lists])
+    owner_N = np.arange(len(posts)).repeat([len(poses) // _NUMBERS.size for poses in lifted])
 
     # The step from each pose to the next of its post; nought after a post's last.
     step_N = np.zeros(len(t_N))

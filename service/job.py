@@ -20,6 +20,7 @@ class Client(Protocol):
 class Job:
     session: str
     post: Post
+    poses: bytes  # as `intake.lift_poses` gives them
     query: Query
     cost: int  # in ordinary posts
     queued_at: float

@@ -65,7 +65,7 @@ class Pipeline:
         watch = _Stopwatch()
         posts = [job.post for job in jobs]
         try:
-            new = take_poses(posts)
+            new = take_poses(posts, [job.poses for job in jobs])
         except BadPoses as bad:
             for index, refusal in bad.refusals.items():
                 jobs[index].refuse(refusal)

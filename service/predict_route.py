@@ -15,7 +15,8 @@ from service.access import bearer
 from service.bodies import read_body
 from service.engine import Engine
 from service.errors import Refusal
-from service.schema import Post, Reply, read_seq
+from service.reply_schema import Reply
+from service.schema import PostTwin, read_seq
 
 Token = Annotated[
     HTTPAuthorizationCredentials | None,
@@ -35,7 +36,7 @@ def predict_route(engine: Engine) -> APIRouter:
     @router.post("/v1/sessions/{id}/predict", response_model=Reply)
     async def predict(
         id: Annotated[str, Path(max_length=limits.SESSION_ID_LENGTH, examples=["viewer-1"])],
-        post: Post,
+        post: PostTwin,
         token: Token,
     ) -> None:
         """Adds poses to a session, and says where its viewer will look.

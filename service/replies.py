@@ -1,4 +1,4 @@
-"""Replies as JSON, written for a whole group of posts at a time. `schema.Reply` is their shape.
+"""Replies as JSON, written for a whole group of posts at a time. `Reply` is their shape.
 
 Tile values are most of a reply, so they are looked up as ready-made text, not formatted.
 """
@@ -23,8 +23,8 @@ _USED = (
     b'"motion","content","audience"',
 )
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
-_WINDOW = b'{"start":%b,"end":%b,"yaw":%b,"pitch":%b,"tiles":[%b]%b}'
-_WINDOW_FIELDS = _WINDOW.count(b"%")
+# A window's text, with room between the pieces for its start, end, yaw, pitch, tiles and plan.
+_WINDOW = b'},{"start":||,"end":||,"yaw":||,"pitch":||,"tiles":[||]|'.split(b"|")
 
 
 def encode(
@@ -32,18 +32,19 @@ def encode(
 ) -> list[bytes]:
     """A reply for each query of the group. `posts` and `history_s` cover the whole batch."""
     count, windows, _ = answers.tiles_QWT.shape
+    asked = [posts[query] for query in answers.queries]
     numbers = np.concatenate([answers.windows_QW2, answers.direction_QW2], axis=-1)
     numbers[..., 2:] = np.rint(numbers[..., 2:] * 100) / 100
-    texts = _texts(numbers)
-    fields: list[bytes] = [b""] * (count * windows * _WINDOW_FIELDS)
+    texts, step = _texts(numbers), len(_WINDOW)
+    pieces = _WINDOW * (count * windows)
     for field in range(4):
-        fields[field::_WINDOW_FIELDS] = texts[field::4]
-    fields[4::_WINDOW_FIELDS] = _tile_lists(answers.tiles_QWT, answers.tiling.key)
+        pieces[2 * field + 1 :: step] = texts[field::4]
+    pieces[9::step] = _tile_lists(answers.tiles_QWT, answers.tiling.key)
 
     verdicts = [b""] * count
     if answers.plan_tiles_QWT is not None:
-        plans = plan_each(answers.plan_tiles_QWT, [posts[query] for query in answers.queries])
-        fields[5::_WINDOW_FIELDS] = [
+        plans = plan_each(answers.plan_tiles_QWT, asked)
+        pieces[11::step] = [
             b',"quality":%b,"bitrate":%a'
             % (orjson.dumps(quality, option=_NUMPY), round(bitrate, 3))
             for plan in plans
@@ -51,22 +52,19 @@ def encode(
         ]
         verdicts = [b',"over_budget":' + orjson.dumps(bool(p.over_budget_W[0])) for p in plans]
 
-    template = _template(model, answers.tiling.key, windows, degraded)
-    width = windows * _WINDOW_FIELDS
-    lengths = _texts(np.rint(history_s * 1000) / 1000)
-    return [
-        template
-        % (
-            b"" if (seq := posts[query].seq) is None else b'"seq":%a,' % seq,
-            _USED[content + 2 * audience],
-            lengths[query],
-            *fields[row * width : (row + 1) * width],
-            verdicts[row],
-        )
-        for row, (query, (content, audience)) in enumerate(
-            zip(answers.queries, answers.used_Q2.tolist(), strict=True)
+    fixed, width = _fixed_fields(model, answers.tiling.key, degraded), windows * step
+    lengths = _texts(np.rint(history_s.take(answers.queries) * 1000) / 1000)
+    pieces[::width] = [
+        b'{%b%b,"used":[%b],"history_s":%b,"windows":[{"start":'
+        % (b"" if post.seq is None else b'"seq":%a,' % post.seq, fixed, _USED[used], length)
+        for post, used, length in zip(
+            asked, (answers.used_Q2 @ (1, 2)).tolist(), lengths, strict=True
         )
     ]
+    pieces[width - 1 :: width] = [
+        b"%b}]%b}" % ending for ending in zip(pieces[width - 1 :: width], verdicts, strict=True)
+    ]
+    return [b"".join(pieces[start : start + width]) for start in range(0, len(pieces), width)]
 
 
 def _texts(numbers: Floats) -> list[bytes]:
@@ -92,10 +90,7 @@ def _decimal_texts(decimals: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
-def _template(model: str, key: TilingKey, windows: int, degraded: bool) -> bytes:
+def _fixed_fields(model: str, key: TilingKey, degraded: bool) -> bytes:
     grid = None if key.layout == "cube" or isinstance(key.layout, Rectangles) else key.layout
-    fixed = orjson.dumps({"model": model, "kind": key.kind, "grid": grid, "degraded": degraded})
-    return b'{%%b%b,"used":[%%b],"history_s":%%b,"windows":[%b]%%b}' % (
-        fixed[1:-1].replace(b"%", b"%%"),
-        b",".join([_WINDOW] * windows),
-    )
+    fields = {"model": model, "kind": key.kind, "grid": grid, "degraded": degraded}
+    return orjson.dumps(fields)[1:-1]

@@ -1,13 +1,12 @@
-"""The predict request and its reply. The OpenAPI document is made from these."""
+"""The predict request: its schema, its checks, and how it is read."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, cast
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, with_config
-from typing_extensions import TypedDict
+from msgspec import Meta, MsgspecError, Struct, json
+from pydantic import BaseModel, Field, ValidationError
 
 from model.cubes import MAX_ID_LENGTH
 from model.errors import first_fault
@@ -18,19 +17,24 @@ from model.windows import DEFAULT_WINDOWS_W2
 from service import limits
 from service.errors import Cause, Refusal
 from service.srd import Srd, rectangles
+from service.twin import twin
 
-_STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
-_SHAPES_THE_REPLY = frozenset({"windows", "grid", "srd", "cube", "ladder", "budget"})
-
-Seconds = Annotated[float, Field(ge=-limits.TIME_S, le=limits.TIME_S)]
-Position = Annotated[float, Field(ge=0, le=limits.TIME_S)]
-VideoId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
-Degrees = Annotated[float, Field(ge=limits.FOV_DEG[0], le=limits.FOV_DEG[1])]
-Grid = tuple[Annotated[int, Field(ge=1, le=MAX_COLUMNS)], Annotated[int, Field(ge=1, le=MAX_ROWS)]]
+Seconds = Annotated[float, Meta(ge=-limits.TIME_S, le=limits.TIME_S)]
+Position = Annotated[float, Meta(ge=0, le=limits.TIME_S)]
+VideoId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Windows = Annotated[list[tuple[Seconds, Seconds]], Meta(min_length=1, max_length=limits.WINDOWS)]
+Degrees = Annotated[float, Meta(ge=limits.FOV_DEG[0], le=limits.FOV_DEG[1])]
+Grid = tuple[Annotated[int, Meta(ge=1, le=MAX_COLUMNS)], Annotated[int, Meta(ge=1, le=MAX_ROWS)]]
+Srds = Annotated[tuple[Srd, ...], Meta(min_length=1, max_length=MAX_RECTANGLES)]
+Budget = Annotated[float, Meta(ge=0, le=limits.BITRATE)]
+Bitrate = Annotated[float, Meta(ge=1, le=limits.BITRATE)]
+Rates = Annotated[tuple[Bitrate, ...], Meta(min_length=1, max_length=limits.QUALITIES)]
+Ladder = Annotated[tuple[Bitrate | Rates, ...], Meta(min_length=1, max_length=limits.REPLY_VALUES)]
+# As it is read from a message that is no post.
 Seq = Annotated[int, Field(ge=-(2**53), le=2**53)] | Annotated[float, Field(allow_inf_nan=False)]
-Bitrate = Annotated[float, Field(ge=1, le=limits.BITRATE)]
-Rates = Annotated[tuple[Bitrate, ...], Field(min_length=1, max_length=limits.QUALITIES)]
-Ladder = Rates | Annotated[tuple[Rates, ...], Field(min_length=1, max_length=limits.REPLY_VALUES)]
+
+# A post holds these very objects only if it left the field out.
+_NO_POSITION, _NO_GRID = 0.0, (16, 9)
 
 EXAMPLE = {
     "video": "rhinos",
@@ -42,8 +46,11 @@ EXAMPLE = {
 }
 
 
-@with_config(_STRICT)
-class Pose(TypedDict):
+def _about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Pose(Struct, forbid_unknown_fields=True, gc=False):
     """The head's rotation as a unit quaternion, at `t` seconds on the player's own steady clock."""
 
     t: Seconds
@@ -53,65 +60,64 @@ class Pose(TypedDict):
     w: float
 
 
-class Post(BaseModel):
+class Post(Struct, forbid_unknown_fields=True, gc=False):
     """What the head has done since the last post, and what the player wants to know."""
 
-    model_config = ConfigDict(**_STRICT, json_schema_extra={"examples": [EXAMPLE]})  # type: ignore[list-item]
-
-    poses: list[Pose] = Field(min_length=1, max_length=limits.POSES)
-    video: VideoId | None = Field(None, description="Names the saliency to use and to learn.")
-    position: Position = Field(
-        0.0, description="Media time at the newest pose. Required with `video` or `windows`."
-    )
-    rate: float = Field(1.0, ge=0, le=limits.RATE, description="Playback speed; 0 is paused.")
-    windows: (
-        Annotated[list[tuple[Seconds, Seconds]], Field(min_length=1, max_length=limits.WINDOWS)]
-        | None
-    ) = Field(None, description="[start, end] in media time. Default: the next five seconds.")
-    kind: Kind = Field(
-        "visible",
-        description="`visible`: chance that some of the tile is in view. `share`: expected part of "
-        "the screen that it fills. `center`: chance that it holds the view's centre.",
-    )
-    grid: Grid = Field((16, 9), description="Columns and rows of the equirectangular frame.")
-    srd: Annotated[tuple[Srd, ...], Field(min_length=1, max_length=MAX_RECTANGLES)] | None = Field(
-        None, description="In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."
-    )
-    cube: bool = Field(False, description=f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")
-    ladder: Ladder | None = Field(
-        None,
-        description="Asks for a quality plan: rising bits a second, one list for every tile or a "
-        "list for each.",
-    )
-    budget: float | None = Field(
-        None, ge=0, le=limits.BITRATE, description="Bits a second for all tiles, with `ladder`."
-    )
-    fov: tuple[Degrees, Degrees] = Field((100, 90), description="Horizontal and vertical degrees.")
-    learn: bool = Field(True, description="Whether these poses count toward the audience.")
-    seq: Seq | None = Field(None, description="Echoed by the reply or the error.")
-    axes: Axes = Field("webxr", description="The convention of the quaternions.")
-    yaw_offset: float = Field(
-        0.0, ge=-360, le=360, description="The yaw, in degrees, that the identity pose faces."
-    )
+    poses: Annotated[list[Pose], Meta(min_length=1, max_length=limits.POSES)]
+    video: Annotated[VideoId | None, _about("Names the saliency to use and to learn.")] = None
+    position: Annotated[
+        Position, _about("Media time at the newest pose. Required with `video` or `windows`.")
+    ] = _NO_POSITION
+    rate: Annotated[float, Meta(ge=0, le=limits.RATE), _about("Playback speed; 0 is paused.")] = 1.0
+    windows: Annotated[
+        Windows | None, _about("[start, end] in media time. Default: the next five seconds.")
+    ] = None
+    kind: Annotated[
+        Kind,
+        _about(
+            "`visible`: chance that some of the tile is in view. `share`: expected part of "
+            "the screen that it fills. `center`: chance that it holds the view's centre."
+        ),
+    ] = "visible"
+    grid: Annotated[Grid, _about("Columns and rows of the equirectangular frame.")] = _NO_GRID
+    srd: Annotated[
+        Srds | None,
+        _about("In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."),
+    ] = None
+    cube: Annotated[bool, _about(f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")] = False
+    ladder: Annotated[
+        Ladder | None,
+        _about(
+            "Asks for a quality plan: rising bits a second, one list for every tile or a list "
+            "for each."
+        ),
+    ] = None
+    budget: Annotated[Budget | None, _about("Bits a second for all tiles, with `ladder`.")] = None
+    fov: Annotated[tuple[Degrees, Degrees], _about("Horizontal and vertical degrees.")] = (100, 90)
+    learn: Annotated[bool, _about("Whether these poses count toward the audience.")] = True
+    seq: Annotated[int | float | None, _about("Echoed by the reply or the error.")] = None
+    axes: Annotated[Axes, _about("The convention of the quaternions.")] = "webxr"
+    yaw_offset: Annotated[
+        float, Meta(ge=-360, le=360), _about("The yaw, in degrees, that the identity pose faces.")
+    ] = 0.0
 
     @property
     def layout(self) -> Layout:
         return rectangles(self.srd) if self.srd else "cube" if self.cube else self.grid
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        given = self.__pydantic_fields_set__
-        if "position" not in given and (self.video or self.windows):
+    def __post_init__(self) -> None:
+        if self.position is _NO_POSITION and (self.video or self.windows):
             raise Refusal(Cause.invalid, "required with `video` or `windows`", "position")
-        if not given.isdisjoint(_SHAPES_THE_REPLY):
+        if self.windows or self.srd or self.grid is not _NO_GRID:
             self._check_reply()
-        return self
+        if self.ladder or self.budget is not None:
+            self._check_plan()
 
     def _check_reply(self) -> None:
         for index, (start, end) in enumerate(self.windows or ()):
             if end < start:
                 raise Refusal(Cause.invalid, "ends before it starts", f"windows[{index}]")
-        if bool(self.srd) + self.cube + ("grid" in self.model_fields_set) > 1:
+        if bool(self.srd) + self.cube + (self.grid is not _NO_GRID) > 1:
             raise Refusal(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
         values = len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
         if values > limits.REPLY_VALUES:
@@ -121,8 +127,6 @@ class Post(BaseModel):
                 f"over the limit of {limits.REPLY_VALUES:,} a reply",
                 "grid",
             )
-        if self.ladder or self.budget is not None:
-            self._check_plan()
 
     def _check_plan(self) -> None:
         if self.ladder is None or self.budget is None:
@@ -136,61 +140,35 @@ class Post(BaseModel):
 @lru_cache(maxsize=64)
 def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
     """Each tile's bitrates, or the one list that serves them all."""
-    ladders = ladder if isinstance(ladder[0], tuple) else (ladder,)
+    if len({type(entry) for entry in ladder}) > 1:
+        raise Refusal(Cause.invalid, "mixes bitrates with lists of bitrates", "ladder")
+    ladders = cast(tuple[Rates, ...], ladder if isinstance(ladder[0], tuple) else (ladder,))
+    if len(ladders[0]) > limits.QUALITIES:
+        raise Refusal(Cause.invalid, f"has over {limits.QUALITIES} qualities", "ladder")
     if any(low >= high for rates in ladders for low, high in pairwise(rates)):
         raise Refusal(Cause.invalid, "bitrates must rise from the lowest quality", "ladder")
     return ladders
 
 
-class Window(BaseModel):
-    start: float
-    end: float
-    yaw: float = Field(description="The likeliest direction: 0 at the frame's centre, + right.")
-    pitch: float = Field(description="0 at the horizon, + up.")
-    tiles: list[float] = Field(description="A grid's row-major from the top left; others in order.")
-    quality: list[int] | None = Field(None, description="With `ladder`: each tile's place on it.")
-    bitrate: float | None = Field(None, description="With `ladder`: what those qualities cost.")
-
-
-class Reply(BaseModel):
-    model: str
-    kind: Kind
-    grid: tuple[int, int] | None = Field(description="Null with `srd` or `cube`.")
-    used: list[Literal["motion", "content", "audience"]]
-    history_s: float = Field(description="How much of the last second the model had.")
-    degraded: bool = Field(description="Redis did not answer, so only this post's poses were used.")
-    windows: list[Window]
-    over_budget: bool | None = Field(
-        None, description="With `ladder`: even the lowest qualities cost more than `budget`."
-    )
-    seq: Seq | None = None
-
-
-class Fault(BaseModel):
-    cause: str = Field(description="; ".join(f"`{c.name}`: {c.meaning}" for c in Cause))
-    field: str | None
-    message: str
-
-
-class ErrorReply(BaseModel):
-    error: Fault
-    seq: Seq | None = None
-
-
-class _Numbered(BaseModel, strict=True):
-    seq: Seq | None = None
-
-
-_validate: Callable[[bytes], Post] = Post.__pydantic_validator__.validate_json
+PostTwin = twin(Post, json_schema_extra={"examples": [EXAMPLE]})
+_decode = json.Decoder(Post).decode
 
 
 def parse_post(body: bytes) -> Post:
     try:
-        return _validate(body)
+        return _decode(body)
+    except MsgspecError as error:
+        field, message = "", str(error)
+    try:
+        PostTwin.model_validate_json(body)
     except ValidationError as error:
         field, message = first_fault(error)
-        cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
-        raise Refusal(cause, message, field or None) from None
+    cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
+    raise Refusal(cause, message, field or None)
+
+
+class _Numbered(BaseModel, strict=True):
+    seq: Seq | None = None
 
 
 def read_seq(body: bytes) -> float | None:

@@ -3,15 +3,16 @@
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import Field
+from msgspec import Meta
 
 from model.layouts import MAX_COLUMNS, MAX_ROWS, Rectangles
 from service.errors import Cause, Refusal
 
-_Length = Annotated[float, Field(ge=0, le=1e9)]
+_Length = Annotated[float, Meta(ge=0, le=1e9)]
+# Not a tuple of fixed size: beside a bounded type in a union, that crashes msgspec 0.23.
 Srd = (
-    tuple[_Length, _Length, _Length, _Length, _Length, _Length]
-    | Annotated[str, Field(max_length=100)]
+    Annotated[tuple[_Length, ...], Meta(min_length=6, max_length=6)]
+    | Annotated[str, Meta(max_length=100)]
 )
 
 

@@ -15,7 +15,7 @@ class Client:
 
 
 def job(session, cost=1, waited_s=0.0, client=None):
-    return Job(session, None, None, cost, perf_counter() - waited_s, client)
+    return Job(session, None, b"", None, cost, perf_counter() - waited_s, client)
 
 
 def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
@@ -42,6 +42,29 @@ def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
     assert batches == ["ab", "c", "d!e", "d", "!", "e"]
     assert client.outcomes.pop(4).cause is Cause.internal
     assert client.outcomes == [b"a", b"b", b"c", b"d", b"e"]
+
+
+@pytest.mark.parametrize(
+    ("each_turn", "sizes"),
+    [([2, 3, 1], [6]), ([2, 0, 0, 3], [2, 3]), ([1, 0, 1], [1, 1]), ([5] * 3, [10, 5])],
+)
+def test_a_batch_grows_only_while_posts_keep_coming(each_turn, sizes):
+    batches = []
+
+    async def answer(jobs):
+        batches.append(len(jobs))
+
+    async def test():
+        batcher = Batcher(answer, lambda: 10)
+        running = asyncio.create_task(batcher.run())
+        for count in [*each_turn, *[0] * 9]:
+            for _ in range(count):
+                batcher.put(job("a"))
+            await asyncio.sleep(0)
+        running.cancel()
+
+    asyncio.run(test())
+    assert batches == sizes
 
 
 @pytest.mark.parametrize(

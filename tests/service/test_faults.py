@@ -287,6 +287,15 @@ def test_pipelined_and_piecemeal_posts_are_answered_in_order(memory_service):
     assert [body.get("seq") for body in bodies] == [0, 1, 2, 3, None]
 
 
+def test_a_post_that_waits_to_be_asked_for_its_body_is_asked(memory_service):
+    head, _, body = request(body=json.dumps({"poses": poses(0)}).encode()).partition(b"\r\n\r\n")
+    with socket.create_connection(("127.0.0.1", memory_service.port), timeout=10) as link:
+        link.sendall(head + b"\r\nExpect: 100-Continue\r\n\r\n")
+        assert link.recv(100).startswith(b"HTTP/1.1 100 ")
+        link.sendall(body)
+        assert link.recv(100).startswith(b"HTTP/1.1 200 ")
+
+
 def test_a_model_is_rolled_out_and_back_under_load_and_a_bad_one_is_refused(
     start, command, tmp_path
 ):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from service import limits
-from service.schema import Reply
+from service.reply_schema import Reply
 from tests.heads import poses, second
 from tests.servers import eventually
 
@@ -116,12 +116,16 @@ BAD = [
     ({"rate": -1}, "invalid", "rate", "0"),
     ({"kind": "all"}, "invalid", "kind", "visible"),
     ({"grid": [4, 4], "cube": True}, "invalid", "grid", "only one"),
+    ({"grid": [16, 9], "cube": True}, "invalid", "grid", "only one"),
+    ({"srd": [[0, 0, 1, 1, 2]]}, "invalid", "srd[0]", "at least 6"),
     ({"srd": [[0, 0, 3, 1, 2, 2]]}, "invalid", "srd[0]", "outside"),
     ({"srd": ["0,0,0,1,1"]}, "invalid", "srd[0]", "lacks W and H"),
     ({"srd": ["a"]}, "invalid", "srd[0]", "SRD value"),
     ({"ladder": [1, 2]}, "invalid", "budget", "both"),
     ({"ladder": [2, 1], "budget": 9}, "invalid", "ladder", "rise"),
     ({"ladder": [[1, 0]], "budget": 9}, "invalid", "ladder[0][1]", "greater"),
+    ({"ladder": [1, [2]], "budget": 9}, "invalid", "ladder", "mixes"),
+    ({"ladder": [*range(1, 18)], "budget": 9}, "invalid", "ladder", "16"),
     ({"ladder": [[1], [2]], "budget": 9}, "invalid", "ladder", "2 ladders for 144 tiles"),
 ]
 

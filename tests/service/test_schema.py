@@ -1,0 +1,55 @@
+"""The schema that reads posts, against the twin that documents it and words its faults."""
+
+import gc
+import json
+
+import msgspec
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from service.errors import Refusal
+from service.schema import EXAMPLE, Post, PostTwin, parse_post
+
+EDGES = [
+    0,
+    1,
+    -1,
+    0.5,
+    16,
+    16.0,
+    17,
+    170,
+    361,
+    1e12,
+    2e12,
+    True,
+    None,
+    "",
+    "share",
+    "0,0,0,1,1,2,2",
+]
+VALUES = st.recursive(st.sampled_from(EDGES), lambda inner: st.lists(inner, max_size=6))
+
+
+@settings(max_examples=1500)
+@given(st.sampled_from([*Post.__struct_fields__, *"txw", "colour"]), VALUES)
+def test_a_post_is_read_as_it_is_documented_or_its_field_is_named(field, value):
+    change = {"poses": [EXAMPLE["poses"][0] | {field: value}]} if field in "txw" else {field: value}
+    body = json.dumps(EXAMPLE | change).encode()
+    try:
+        documented = PostTwin.model_validate_json(body).model_dump()
+    except ValidationError:
+        documented = None
+    try:
+        assert msgspec.to_builtins(parse_post(body)) == documented
+    except Refusal as refusal:
+        # What the twin allows can only have broken a rule between fields, which are worded by hand.
+        assert refusal.field and (documented or field in refusal.field)
+
+
+def test_the_garbage_collector_can_walk_the_schema():
+    """Some unions make msgspec crash the process here."""
+    decoder = msgspec.json.Decoder(Post)
+    gc.collect()
+    assert decoder.decode(json.dumps(EXAMPLE)).video == "rhinos"
