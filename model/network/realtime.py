@@ -117,7 +117,10 @@ class PairPool(nn.Module):
 class MixtureHead(nn.Module):
     """For each future instant, K logistic components and a direction, as offsets from now."""
 
-    reach: Tensor
+    # These are flat, as the layers' outputs are: onnxruntime is slow to broadcast over short axes.
+    mean_reach: Tensor
+    scale_reach: Tensor
+    from_now: Tensor
 
     def __init__(self, width: int, components: int) -> None:
         super().__init__()
@@ -128,7 +131,12 @@ class MixtureHead(nn.Module):
         self.scale = nn.Linear(width, len(instants) * 2 * components)
         # How far a head usually gets by each instant, so that the layers above work near 1.
         reach = (0.2 + 40 * instants / (instants + 1.5))[:, None] * torch.tensor([1, 0.4])
-        self.register_buffer("reach", reach.flatten(), persistent=False)
+        for name, value in {
+            "mean_reach": reach.repeat_interleave(components + 1),
+            "scale_reach": reach.repeat_interleave(components),
+            "from_now": torch.eye(2).repeat_interleave(components + 1, 1).repeat(1, len(instants)),
+        }.items():
+            self.register_buffer(name, value, persistent=False)
         with torch.no_grad():
             for layer in (self.weight, self.mean, self.scale):
                 layer.weight *= 0.1
@@ -138,18 +146,12 @@ class MixtureHead(nn.Module):
     def forward(self, state_BD: Tensor, now_B2: Tensor) -> tuple[Tensor, Tensor]:
         instants, components = self.shape
         # The last weight is the prior's; the last mean is the direction.
-        weight = self.weight(state_BD).reshape(-1, instants, components + 1).softmax(-1)
-        mean = self.mean(state_BD) * self.reach.repeat_interleave(components + 1)
-        mean = mean + now_B2 @ torch.eye(2).repeat_interleave(components + 1, 1).repeat(1, instants)
+        weight = self.weight(state_BD).reshape(-1, instants, 1, components + 1).softmax(-1)
+        mean = self.mean(state_BD) * self.mean_reach + now_B2 @ self.from_now
         mean = mean.reshape(-1, instants, 2, components + 1)
-        scale = self.scale(state_BD).clamp(-30.0, 3.0).exp()
-        scale = scale * self.reach.repeat_interleave(components) + _MIN_SCALE_DEG
-        parts = [
-            weight[:, :, None, :-1],
-            mean[..., :-1],
-            scale.reshape(-1, instants, 2, components),
-        ]
-        return torch.cat(parts, dim=2), mean[..., -1]
+        scale = self.scale(state_BD).clamp(max=3.0).exp() * self.scale_reach + _MIN_SCALE_DEG
+        scale = scale.reshape(-1, instants, 2, components)
+        return torch.cat([weight[..., :-1], mean[..., :-1], scale], dim=2), mean[..., -1]
 
 
 class RealtimeNetwork(nn.Module):

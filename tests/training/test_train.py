@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch._subclasses import FakeTensorMode
 
 from model import SHIPPED_MODEL
 from model.errors import ForeviewError
@@ -146,6 +147,15 @@ def test_a_model_file_reads_back_into_torch_and_a_changed_network_is_noticed(pat
     network.head.mean.bias.data += 0.1
     with pytest.raises(ForeviewError, match="differs from torch"):
         check_parity(network, runner)
+
+
+@pytest.mark.parametrize("config", ["realtime", "paper-small"])
+def test_a_network_makes_no_tensor_on_another_device(config):
+    """On a GPU, one made on the CPU would stop training. Fake tensors check this without one."""
+    network = read_config(config).network.build().to("meta")
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        inputs = (torch.empty(a.shape, device="meta") for a in network.contract.blank_inputs(2))
+        assert all(output.is_meta for output in network(*inputs))
 
 
 def test_record_fine_tune_export_evaluate_and_serve(project, command, start, caplog):
