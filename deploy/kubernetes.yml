@@ -20,7 +20,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: foreview
-          image: registry.example.com/foreview:0.1.0
+          image: registry.example.com/foreview:0.2.0
           # Goes on serving while load balancers notice that the pod is stopping.
           args: [serve, --drain-s, "10"]
           envFrom: [{secretRef: {name: foreview}}]

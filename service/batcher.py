@@ -1,4 +1,4 @@
-"""A bounded queue, drained in batches. There is no timer: a batch is what came during the last."""
+"""A bounded queue, drained in batches. There is no timer: a batch is what has come by then."""
 
 import asyncio
 import logging

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import perf_counter
-from typing import Any
 
 from model.cubes import CubeFolder
 from model.predictor import Query
@@ -81,9 +80,9 @@ class Engine:
         keys = [tiling_key(post.kind, layout, post.fov)]
         if post.ladder:
             keys.append(tiling_key("share", layout, post.fov))
-        tilings: list[Any] = [*map(self._tilings.get, keys)]
+        tilings = [*filter(None, map(self._tilings.get, keys))]
         video = self.videos.get(post.video) if post.video else _NO_SALIENCY
-        if video and all(tilings):
+        if video and len(tilings) == len(keys):
             return self._queue(session, post, tilings, video, client)
         task = asyncio.create_task(self._queue_when_ready(session, post, keys, client))
         self._waiting.add(task)

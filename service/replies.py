@@ -5,12 +5,14 @@ Tile values are most of a reply, so they are looked up as ready-made text, not f
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from operator import add
 
 import numpy as np
 import orjson
 
 from model.arrays import Floats
 from model.layouts import Rectangles
+from model.plan import Plan
 from model.predictor import Answers
 from model.tiling import TilingKey
 from service.plans import plan_each
@@ -23,8 +25,9 @@ _USED = (
     b'"motion","content","audience"',
 )
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
-# A window's text, with room between the pieces for its start, end, yaw, pitch, tiles and plan.
-_WINDOW = b'},{"start":||,"end":||,"yaw":||,"pitch":||,"tiles":[||]|'.split(b"|")
+# A window is written as these labels, each followed by its value. The first closes the one before.
+_LABELS = (b'},{"start":', b',"end":', b',"yaw":', b',"pitch":', b',"tiles":[', b"]")
+_HEAD = b'{%b%b,"used":[%b],"history_s":%b,"windows":[{"start":'
 
 
 def encode(
@@ -35,36 +38,34 @@ def encode(
     asked = [posts[query] for query in answers.queries]
     numbers = np.concatenate([answers.windows_QW2, answers.direction_QW2], axis=-1)
     numbers[..., 2:] = np.rint(numbers[..., 2:] * 100) / 100
-    texts, step = _texts(numbers), len(_WINDOW)
-    pieces = _WINDOW * (count * windows)
-    for field in range(4):
-        pieces[2 * field + 1 :: step] = texts[field::4]
-    pieces[9::step] = _tile_lists(answers.tiles_QWT, answers.tiling.key)
-
-    verdicts = [b""] * count
+    texts, tiles = _texts(numbers), _tile_lists(answers.tiles_QWT, answers.tiling.key)
+    plans, ends = [b""] * len(tiles), [b"}]}"] * count
     if answers.plan_tiles_QWT is not None:
-        plans = plan_each(answers.plan_tiles_QWT, asked)
-        pieces[11::step] = [
-            b',"quality":%b,"bitrate":%a'
-            % (orjson.dumps(quality, option=_NUMPY), round(bitrate, 3))
-            for plan in plans
-            for quality, bitrate in zip(plan.quality_WT, plan.bitrate_W.tolist(), strict=True)
-        ]
-        verdicts = [b',"over_budget":' + orjson.dumps(bool(p.over_budget_W[0])) for p in plans]
+        plans, ends = _plan_texts(plan_each(answers.plan_tiles_QWT, asked))
+
+    step = 2 * len(_LABELS)
+    pieces = [piece for label in _LABELS for piece in (label, b"")] * len(tiles)
+    for place, values in enumerate([*(texts[field::4] for field in range(4)), tiles, plans]):
+        pieces[2 * place + 1 :: step] = values
 
     fixed, width = _fixed_fields(model, answers.tiling.key, degraded), windows * step
+    used = (answers.used_Q2 @ (1, 2)).tolist()
     lengths = _texts(np.rint(history_s.take(answers.queries) * 1000) / 1000)
     pieces[::width] = [
-        b'{%b%b,"used":[%b],"history_s":%b,"windows":[{"start":'
-        % (b"" if post.seq is None else b'"seq":%a,' % post.seq, fixed, _USED[used], length)
-        for post, used, length in zip(
-            asked, (answers.used_Q2 @ (1, 2)).tolist(), lengths, strict=True
-        )
+        _HEAD % (b"" if post.seq is None else b'"seq":%a,' % post.seq, fixed, _USED[inputs], length)
+        for post, inputs, length in zip(asked, used, lengths, strict=True)
     ]
-    pieces[width - 1 :: width] = [
-        b"%b}]%b}" % ending for ending in zip(pieces[width - 1 :: width], verdicts, strict=True)
-    ]
+    pieces[width - 1 :: width] = map(add, pieces[width - 1 :: width], ends)
     return [b"".join(pieces[start : start + width]) for start in range(0, len(pieces), width)]
+
+
+def _plan_texts(plans: Sequence[Plan]) -> tuple[list[bytes], list[bytes]]:
+    """What each window gains, and how each reply then ends."""
+    return [
+        b',"quality":%b,"bitrate":%a' % (orjson.dumps(quality, option=_NUMPY), round(bitrate, 3))
+        for plan in plans
+        for quality, bitrate in zip(plan.quality_WT, plan.bitrate_W.tolist(), strict=True)
+    ], [b'}],"over_budget":%b}' % orjson.dumps(bool(plan.over_budget_W[0])) for plan in plans]
 
 
 def _texts(numbers: Floats) -> list[bytes]:

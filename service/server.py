@@ -33,7 +33,7 @@ class _Server(uvicorn.Server):
         # What exists now lives for good. The young are collected in pauses of a millisecond, and
         # the old, which takes tens, seldom.
         gc.freeze()
-        gc.set_threshold(4000, 1, 30)
+        gc.set_threshold(1500, 1, 80)
         for listener in sockets or []:
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import random
 
 import msgspec
 from hypothesis import given, settings
@@ -46,6 +47,20 @@ def test_a_post_is_read_as_it_is_documented_or_its_field_is_named(field, value):
     except Refusal as refusal:
         # What the twin allows can only have broken a rule between fields, which are worded by hand.
         assert refusal.field and (documented or field in refusal.field)
+
+
+def test_damaged_text_is_read_or_refused_and_nothing_else():
+    fields = {"srd": ["0,0,0,1,1,2,2"], "kind": "share", "ladder": [[1, 2]], "budget": 9, "seq": 1}
+    body, rng = json.dumps(EXAMPLE | fields).encode(), random.Random(0)
+    scraps = [b"\xff", b"\\ud800", b"\0", b"9" * 400, b"9" * 5000, b"e999", b"[" * 3000, b'"', b""]
+    messages = []
+    for _ in range(3000):
+        at = rng.randrange(len(body))
+        try:
+            parse_post(body[:at] + rng.choice(scraps) + body[at + rng.randrange(3) :])
+        except Refusal as refusal:
+            messages.append(json.loads(refusal.body())["error"]["message"])
+    assert len(messages) > 2000 and max(map(len, messages)) < 300
 
 
 def test_the_garbage_collector_can_walk_the_schema():
