@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 from collections.abc import Awaitable, Callable
 
 from model.errors import ForeviewError
@@ -11,9 +12,11 @@ log = logging.getLogger("foreview.chores")
 
 
 async def every(seconds: float, task: str, work: Callable[[], Awaitable[None]]) -> None:
+    # Chores that began together would always fall together, in one long pause.
+    await asyncio.sleep(random.uniform(0, seconds))
     while True:
-        await asyncio.sleep(seconds)
         await attempt(task, work)
+        await asyncio.sleep(seconds)
 
 
 async def attempt(task: str, work: Callable[[], Awaitable[None]]) -> None:

@@ -14,7 +14,7 @@ from model.errors import ForeviewError
 from model.saliency import Saliency
 from service import chores, metrics
 from service.audience.archive import LIVE_FROM_S, LIVE_WINDOW_S, Archive, Saved
-from service.audience.journal import Journal, Lesson
+from service.audience.journal import LOOK, Journal, Lesson
 from service.changes import Changes
 
 # Reading a video again picks up lessons that were missed, and drops what the archive dropped.
@@ -44,10 +44,10 @@ class _Entry:
     def add(self, lesson: Lesson, video: str) -> None:
         if not self.saved.lacks(lesson):
             return
-        maps = self.saliency.audience
-        for second, spot in lesson.looks[video]:
+        maps, looks = self.saliency.audience, [*LOOK.iter_unpack(lesson.looks[video])]
+        for second, spot in looks:
             maps[second] = audience.with_look(maps.get(second), spot)
-        self.useful = self.useful or _any_audience([maps[s] for s, _ in lesson.looks[video]])
+        self.useful = self.useful or _any_audience([maps[s] for s, _ in looks])
         if len(maps) > _MAX_SECONDS:
             seconds, viewers = list(maps), audience.viewers(audience.as_array(maps.values()))
             excess = len(maps) - _MAX_SECONDS + LIVE_WINDOW_S

@@ -91,13 +91,13 @@ class Archive:
         with self._transaction(write=True) as db:
             numbers = dict(db.execute("SELECT replica, number FROM replicas"))
             resets = _resets(db)
-            looks: dict[str, list[tuple[int, int]]] = defaultdict(list)
+            looks: dict[str, bytearray] = defaultdict(bytearray)
             for lesson in lessons:
                 for video, pairs in lesson.looks.items():
                     if lesson.number > numbers.get(replica, 0) and lesson.at > resets.get(video, 0):
                         looks[video] += pairs
             for video, pairs in looks.items():
-                second_N, spot_N = np.array(pairs).T
+                second_N, spot_N = np.frombuffer(pairs, np.int64).reshape(-1, 2).T
                 second_S, group_N = np.unique(second_N, return_inverse=True)
                 _add(db, video, second_S, audience.sum_by_group(group_N, spot_N, len(second_S)))
                 if second_S[-1] >= LIVE_FROM_S:

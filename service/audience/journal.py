@@ -1,11 +1,13 @@
 """Recent lessons, which the archive may not hold yet."""
 
+import struct
 import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+LOOK = struct.Struct("2q")  # second and spot
 # Long enough for every replica to have saved, several times over.
 _KEPT_S = 40.0
 _MAX_WEIGHT = 300_000
@@ -18,12 +20,13 @@ class Lesson:
     replica: str
     number: int
     at: float  # on the wall clock
-    looks: dict[str, list[tuple[int, int]]]  # by video: second and spot
+    # By video, as `LOOK` records. Tuples that live this long would make the collector pause us.
+    looks: dict[str, bytes]
 
     @cached_property
     def weight(self) -> int:
         """Its memory, in looks."""
-        return sum(4 + len(looks) for looks in self.looks.values())
+        return sum(4 + len(looks) // LOOK.size for looks in self.looks.values())
 
 
 class Journal:

@@ -16,7 +16,7 @@ import orjson
 from model import audience, history
 from service import chores, metrics
 from service.audience.archive import Archive
-from service.audience.journal import Journal, Lesson
+from service.audience.journal import LOOK, Journal, Lesson
 from service.audience.own_looks import OwnLooks
 from service.audience.seen import count_once
 from service.intake import NewPoses
@@ -26,6 +26,8 @@ from service.videos import Videos
 
 LEARN_EVERY_S = 0.1
 SAVE_EVERY_S = 10.0
+# Each step of learning holds up the posts for about a millisecond. Apart, the delays do not add up.
+_BETWEEN_STEPS_S = 0.01
 # Beyond these, posts teach nothing until the learner has caught up.
 _MAX_POSTS = 20_000
 _MAX_LOOKS = 5_000
@@ -124,9 +126,11 @@ class Learner:
         """The pending looks that no replica has counted. Those that lose a race stay pending."""
         pending, self._pending = self._pending, defaultdict(dict)
         sessions = list(pending)
+        await asyncio.sleep(_BETWEEN_STEPS_S)
         notes = await self._store.read_notes(sessions)
         counted = list(map(count_once, notes, pending.values()))
         won = await self._store.swap_notes(sessions, notes, [note for note, _ in counted])
+        await asyncio.sleep(_BETWEEN_STEPS_S)
         looks: _Looks = defaultdict(list)
         for (session, spots), (_, fresh), swapped in zip(
             pending.items(), counted, won, strict=True
@@ -144,7 +148,10 @@ class Learner:
         for video, found in looks.items():
             for session, second, spot in found:
                 self.own_looks.add(session, video, second, spot)
-        anonymous = {video: [(s, spot) for _, s, spot in found] for video, found in looks.items()}
+        anonymous = {
+            video: b"".join([LOOK.pack(second, spot) for _, second, spot in found])
+            for video, found in looks.items()
+        }
         lesson = Lesson(replica, number, at, anonymous)
         self._videos.take_in(lesson)
         return lesson

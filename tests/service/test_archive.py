@@ -16,7 +16,7 @@ from model.errors import ForeviewError
 from service import metrics
 from service.audience import archive as archive_module
 from service.audience.archive import LIVE_WINDOW_S, Archive
-from service.audience.journal import Journal, Lesson
+from service.audience.journal import LOOK, Journal, Lesson
 from service.audience.seen import count_once
 from service.videos import Videos
 from tests.model.test_files import damaged
@@ -26,7 +26,7 @@ SPOT = 4000
 
 def lesson(number, looks, replica="a"):
     """`looks` maps videos to seconds; a second given twice is two viewers."""
-    pairs = {video: [(second, SPOT) for second in seconds] for video, seconds in looks.items()}
+    pairs = {v: b"".join(LOOK.pack(s, SPOT) for s in seconds) for v, seconds in looks.items()}
     return Lesson(replica, number, time.time(), pairs)
 
 

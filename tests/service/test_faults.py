@@ -186,7 +186,7 @@ data = Path(sys.argv[1])
 cube = Cube.of("v", np.random.default_rng(0).random((500, 9, 16)), "noise")
 for number in itertools.count(1):
     CubeFolder(data).write(cube)
-    looks = {"v": [(second, 9) for second in range(2000)]}
+    looks = {"v": b"".join(LOOK.pack(second, 9) for second in range(2000))}
     Archive(data).save([Lesson(sys.argv[2], number, time.time(), looks)])
     print(flush=True)
 """
