@@ -181,7 +181,8 @@ WRITER = """
 import itertools, sys, time, numpy as np
 from pathlib import Path
 from model.cubes import Cube, CubeFolder
-from service.audience.archive import Archive, Lesson
+from service.audience.archive import Archive
+from service.audience.journal import LOOK, Lesson
 data = Path(sys.argv[1])
 cube = Cube.of("v", np.random.default_rng(0).random((500, 9, 16)), "noise")
 for number in itertools.count(1):
