@@ -64,6 +64,9 @@ class _Player:
         """Plays the second up to a moment. Its last post is sent twice, to ask two questions."""
         trace, due = case.trace, np.linspace(second - 1, second, POSTS_A_SECOND + 1)
         ends = np.searchsorted(trace.t, due + 1e-3)
+        if second == case.second_N[0]:
+            # A real player was posting before its first scored second too.
+            ends[0] = np.searchsorted(trace.t, second - 2)
         *earlier, last = (np.arange(min(start, end - 1), end) for start, end in pairwise(ends))
         for poses in earlier:
             self._post(video, trace, poses)

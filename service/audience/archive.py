@@ -96,8 +96,8 @@ class Archive:
                 for video, pairs in lesson.looks.items():
                     if lesson.number > numbers.get(replica, 0) and lesson.at > resets.get(video, 0):
                         looks[video] += pairs
-            for video, pairs in looks.items():
-                second_N, spot_N = np.frombuffer(pairs, np.int64).reshape(-1, 2).T
+            for video, joined in looks.items():
+                second_N, spot_N = np.frombuffer(joined, np.int64).reshape(-1, 2).T
                 second_S, group_N = np.unique(second_N, return_inverse=True)
                 _add(db, video, second_S, audience.sum_by_group(group_N, spot_N, len(second_S)))
                 if second_S[-1] >= LIVE_FROM_S:
