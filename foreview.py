@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 import loadtest.commands
-import service.commands
-import service.video_commands
-import training.commands
-import training.evaluate_command
-import training.trace_commands
-from model.blas import use_widest_kernels
+import service.cli.serve
+import service.cli.videos
+import training.cli.evaluate
+import training.cli.traces
+import training.cli.train
 from model.errors import ForeviewError
+from service.process import use_widest_kernels
 
 _EXTRAS = dict.fromkeys(
     ("matplotlib", "onnx", "onnxscript", "sklearn", "statsmodels", "tensorboard", "torch"), "train"
@@ -45,15 +45,15 @@ def main() -> None:
 for _command in (
     loadtest.commands.benchmark,
     loadtest.commands.loadtest,
-    service.commands.serve,
-    service.commands.token,
-    service.commands.models,
-    service.video_commands.videos,
-    training.commands.train,
-    training.commands.export,
-    training.commands.experiments,
-    training.evaluate_command.evaluate,
-    training.trace_commands.traces,
+    service.cli.serve.serve,
+    service.cli.serve.token,
+    service.cli.serve.models,
+    service.cli.videos.videos,
+    training.cli.train.train,
+    training.cli.train.export,
+    training.cli.train.experiments,
+    training.cli.evaluate.evaluate,
+    training.cli.traces.traces,
 ):
     main.add_command(_command)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from model import options
+from service.cli import options
 
 if TYPE_CHECKING:
     from loadtest.connections import Transport
@@ -45,8 +45,8 @@ def loadtest(
     from loadtest.scripts import generated_videos, write_scripts
     from loadtest.search import MOST_PLAYERS, search
     from loadtest.summary import summarise
-    from model.tokens import mint
-    from model.traces import read_videos
+    from model.formats.trace import read_videos
+    from service.api.tokens import mint
 
     if plot:
         import_module("matplotlib")  # if it is missing, say so before the run

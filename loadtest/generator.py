@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from loadtest.connections import Connection, Target, connect
 from loadtest.scripts import POSTS_A_SECOND, Script, first_post
-from model.sockets import allow_many_sockets
+from service.process import allow_many_sockets
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ import orjson
 
 from loadtest.generator import Run
 from loadtest.summary import Summary
-from training.tables import markdown
+from training.evaluation.tables import markdown
 
 
 def table(summaries: Sequence[Summary]) -> str:

@@ -9,8 +9,8 @@ import orjson
 
 from model.arrays import Floats
 from model.errors import ForeviewError
+from model.formats.trace import Trace, Video
 from model.sphere import angles_quaternion
-from model.traces import Trace, Video
 
 POSTS_A_SECOND, _POSES = 5, 6
 # Players share this many paths, each from its own place, and start over at a path's end.

@@ -5,8 +5,8 @@ On a GPU every new shape costs a search for kernels, and every new buffer an all
 
 import numpy as np
 
-from model import contract
 from model.arrays import Floats
+from model.formats import model_file
 from model.runtime import InferenceSession, OrtValue
 
 SIZES = (1, 8, 32, 128)
@@ -15,7 +15,7 @@ SIZES = (1, 8, 32, 128)
 class PaddedSession:
     """Construction runs every size once, so that no player waits for a first run."""
 
-    def __init__(self, session: InferenceSession, sizes: contract.Contract, device: str) -> None:
+    def __init__(self, session: InferenceSession, sizes: model_file.Contract, device: str) -> None:
         self._bound = {size: _Bound(session, sizes.blank_inputs(size), device) for size in SIZES}
 
     def run(self, inputs: tuple[Floats, ...]) -> tuple[Floats, Floats]:
@@ -34,14 +34,14 @@ def padded_size(count: int) -> int:
 class _Bound:
     def __init__(self, session: InferenceSession, blank: tuple[Floats, ...], device: str) -> None:
         self._session, self._binding, self._staged = session, session.io_binding(), blank
-        outputs = session.run(contract.OUTPUTS, dict(zip(contract.INPUTS, blank, strict=True)))
+        outputs = session.run(model_file.OUTPUTS, dict(zip(model_file.INPUTS, blank, strict=True)))
         self._inputs, self._outputs = (
             [OrtValue.ortvalue_from_numpy(array.copy(), device) for array in arrays]
             for arrays in (blank, outputs)
         )
-        for name, value in zip(contract.INPUTS, self._inputs, strict=True):
+        for name, value in zip(model_file.INPUTS, self._inputs, strict=True):
             self._binding.bind_ortvalue_input(name, value)
-        for name, value in zip(contract.OUTPUTS, self._outputs, strict=True):
+        for name, value in zip(model_file.OUTPUTS, self._outputs, strict=True):
             self._binding.bind_ortvalue_output(name, value)
         self.run(blank)
 

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from model import mixture, saliency
 from model.arrays import Bools, Floats
-from model.audience import CELLS, COLUMNS, ROWS
-from model.contract import model_inputs
+from model.features import saliency
+from model.features.audience import CELLS, COLUMNS, ROWS
+from model.features.saliency import Maps, Saliency
+from model.formats.model_file import model_inputs
 from model.runner import Runner
-from model.saliency import Maps, Saliency
 from model.sphere import tile_centres, unit_vectors, vector_angles, wrap
-from model.tiling import Tiling
-from model.windows import DEFAULT_INSTANTS, DEFAULT_WINDOWS_W2, instants_for, sample
+from model.tiles import mixture
+from model.tiles.tiling import Tiling
+from model.tiles.windows import DEFAULT_INSTANTS, DEFAULT_WINDOWS_W2, instants_for, sample
 
 _YAW, _PITCH = tile_centres(COLUMNS, ROWS)
 _CELL_VECTORS_C3 = unit_vectors(_YAW, _PITCH[:, None]).reshape(CELLS, 3)

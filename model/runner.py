@@ -10,10 +10,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 from pydantic import ValidationError
 
-from model import SHIPPED_MODEL, contract
+from model import SHIPPED_MODEL
 from model.arrays import Floats
-from model.audience import COLUMNS, ROWS
 from model.errors import ForeviewError
+from model.features.audience import COLUMNS, ROWS
+from model.formats import model_file
 from model.padding import PaddedSession
 from model.runtime import InferenceSession, cpu_session, cuda_session
 
@@ -51,7 +52,7 @@ class Runner:
         if self._padded:
             return self._padded.run(inputs)
         mixture, direction = self._session.run(
-            contract.OUTPUTS, dict(zip(contract.INPUTS, inputs, strict=True))
+            model_file.OUTPUTS, dict(zip(model_file.INPUTS, inputs, strict=True))
         )
         return mixture, direction
 
@@ -71,25 +72,25 @@ class Runner:
         instants = len(self.info.contract.future_instants_s)
         if mixture.shape[:-1] != (1, instants, 5) or direction.shape != (1, instants, 2):
             raise ForeviewError(f"{path} does not give the outputs that it states")
-        found, stated = contract.fingerprint(mixture), self.info.fingerprint
+        found, stated = model_file.fingerprint(mixture), self.info.fingerprint
         same = len(found) == len(stated) and np.allclose(found, stated, rtol=0.02, atol=0.002)
         if not (same and np.isfinite(direction).all()):
             raise ForeviewError(f"{path} is damaged: it does not predict as it did when exported")
 
 
-def _read_info(session: InferenceSession, path: Path) -> contract.ModelInfo:
+def _read_info(session: InferenceSession, path: Path) -> model_file.ModelInfo:
     try:
-        text = session.get_modelmeta().custom_metadata_map[contract.METADATA_KEY]
+        text = session.get_modelmeta().custom_metadata_map[model_file.METADATA_KEY]
         version = json.loads(text)["format_version"]
     except (ValueError, LookupError, TypeError):
         raise ForeviewError(f"{path} is not a model that `foreview export` wrote") from None
-    if version != contract.FORMAT_VERSION:
+    if version != model_file.FORMAT_VERSION:
         raise ForeviewError(
             f"{path} has format version {version}, "
-            f"and this Foreview reads {contract.FORMAT_VERSION}"
+            f"and this Foreview reads {model_file.FORMAT_VERSION}"
         )
     try:
-        info = contract.ModelInfo.model_validate_json(text)
+        info = model_file.ModelInfo.model_validate_json(text)
     except ValidationError as error:
         raise ForeviewError.invalid(f"{path} has damaged metadata", error) from None
     if info.contract.map_shape != (ROWS, COLUMNS):

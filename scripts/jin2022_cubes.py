@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from model.cubes import Cube, CubeFolder
+from model.formats.cube import Cube, CubeFolder
 
 
 def main(tile_bytes: str, data: str) -> None:

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from model import audience
 from model.arrays import Floats
-from model.audience import COLUMNS, ROWS
-from model.cubes import Cube, CubeFolder
+from model.features import audience
+from model.features.audience import COLUMNS, ROWS
+from model.formats.cube import Cube, CubeFolder
+from model.formats.trace import Video, read_videos
 from model.predictor import Predictor
 from model.runner import Runner
 from model.sphere import degrees_between, tile_centres, unit_vectors
-from model.traces import Video, read_videos
-from training.evaluate import evaluate
-from training.forecasts import ModelForecaster
-from training.protocol import MAX_AUDIENCE, cases
-from training.tables import markdown
+from training.evaluation.evaluate import evaluate
+from training.evaluation.forecasts import ModelForecaster
+from training.evaluation.protocol import MAX_AUDIENCE, cases
+from training.evaluation.tables import markdown
 
 SPOT_DEG = 30
 

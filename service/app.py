@@ -10,18 +10,19 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from model import audience
-from model.cubes import MAX_ID_LENGTH
 from model.errors import ForeviewError
-from service import limits, metrics
-from service.admin import admin_routes
-from service.audience.archive import StorageError
+from model.features import audience
+from model.formats.cube import MAX_ID_LENGTH
+from service import limits
+from service.api.admin import admin_routes
+from service.api.origins import Gateway
+from service.api.pages import page_routes
+from service.api.predict import Token, predict_route, refusal_response
+from service.api.reply_schema import ErrorReply
 from service.engine import Engine
 from service.errors import Cause, Refusal
-from service.gateway import Gateway
-from service.pages import page_routes
-from service.predict_route import Token, predict_route, refusal_response
-from service.reply_schema import ErrorReply
+from service.storage.archive import StorageError
+from service.telemetry import metrics
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {

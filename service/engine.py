@@ -6,29 +6,30 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import perf_counter
 
-from model.cubes import CubeFolder
+from model.features.saliency import Saliency
+from model.formats.cube import CubeFolder
 from model.predictor import Query
-from model.saliency import Saliency
-from model.tiling import Tiling, TilingKey, tiling_key
-from model.windows import DEFAULT_WINDOWS_W2
-from service import chores, limits, metrics
-from service.access import Access
-from service.audience.archive import Archive
-from service.audience.learner import LEARN_EVERY_S, Learner
-from service.batcher import Batcher
-from service.bodies import check_size
+from model.tiles.tiling import Tiling, TilingKey, tiling_key
+from model.tiles.windows import DEFAULT_WINDOWS_W2
+from service import background, limits
+from service.api.auth import Access
+from service.api.bodies import check_size
+from service.api.schema import Post, parse_post, per_tile
 from service.errors import Cause, Refusal
-from service.intake import lift_poses
-from service.job import Client, Job
-from service.models import Models
-from service.pipeline import Observer, Pipeline
-from service.schema import Post, parse_post, per_tile
-from service.scoring import Scorer
+from service.inference.batcher import Batcher
+from service.inference.job import Client, Job
+from service.inference.models import Models
+from service.inference.pipeline import Observer, Pipeline
+from service.inference.poses import lift_poses
+from service.inference.tiling_cache import Tilings
+from service.saliency.cache import Videos
+from service.saliency.learning import LEARN_EVERY_S, Learner
+from service.sessions.memory import MemoryStore
+from service.sessions.redis import RedisStore
 from service.settings import Settings
-from service.store.memory import MemoryStore
-from service.store.redis import RedisStore
-from service.tilings import Tilings
-from service.videos import Videos
+from service.storage.archive import Archive
+from service.telemetry import metrics
+from service.telemetry.live_accuracy import Scorer
 
 _NO_SALIENCY = Saliency()
 # What an ordinary post holds; a batch is bounded in such posts.
@@ -50,7 +51,7 @@ class Engine:
         self._recorder = None
         if settings.record:
             # Trace files need pyarrow, which a service that does not record need not load.
-            from service.recorder import Recorder
+            from service.telemetry.recorder import Recorder
 
             limit = settings.record_mb * 2**20
             self._recorder = Recorder(settings.record, settings.record_part, limit, settings.salt)
@@ -98,7 +99,7 @@ class Engine:
         except Refusal as refusal:
             return client.refuse(refusal)
         except Exception as error:
-            chores.report("load", error)
+            background.report("load", error)
             return client.refuse(Refusal(Cause.internal, "the service failed on this post"))
         return self._queue(session, post, tilings, video, client)
 
@@ -122,26 +123,26 @@ class Engine:
         work = [
             self._batcher.run(),
             self._learner.listen(),
-            chores.every(LEARN_EVERY_S, "learn", self._learner.learn),
-            chores.every(1, "save", self._learner.save_if_due),
-            chores.every(1, "watch", self.videos.watch),
-            chores.every(0.25, "watch", self._update_metrics),
-            chores.every(1, "model", self.models.follow),
+            background.every(LEARN_EVERY_S, "learn", self._learner.learn),
+            background.every(1, "save", self._learner.save_if_due),
+            background.every(1, "watch", self.videos.watch),
+            background.every(0.25, "watch", self._update_metrics),
+            background.every(1, "model", self.models.follow),
         ]
         if self._recorder:
-            work.append(chores.every(LEARN_EVERY_S, "record", self._recorder.sort))
-            work.append(chores.every(1, "record", self._recorder.write_if_due))
+            work.append(background.every(LEARN_EVERY_S, "record", self._recorder.sort))
+            work.append(background.every(1, "record", self._recorder.write_if_due))
         tasks = list(map(asyncio.create_task, work))
         try:
             yield
         finally:
-            await chores.attempt("learn", self._learner.learn)
+            await background.attempt("learn", self._learner.learn)
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            await chores.attempt("save", self._learner.save)
+            await background.attempt("save", self._learner.save)
             if self._recorder:
-                await chores.attempt("record", self._recorder.write_all)
+                await background.attempt("record", self._recorder.write_all)
             await self._store.close()
             self.videos.close()
             self._tilings.close()

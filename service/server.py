@@ -11,14 +11,14 @@ from typing import Any, cast
 import uvicorn
 from threadpoolctl import threadpool_limits
 
-from model.allocator import reuse_freed_memory
 from service import limits
+from service.api.express import ExpressHttp
+from service.api.stream import Stream
 from service.app import create_app
 from service.engine import Engine
-from service.express import ExpressHttp
-from service.logs import set_up_logging
+from service.process import reuse_freed_memory
 from service.settings import Settings
-from service.stream import Stream
+from service.telemetry.logs import set_up_logging
 
 log = logging.getLogger("foreview.server")
 

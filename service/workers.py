@@ -12,9 +12,9 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from model.errors import ForeviewError
-from model.sockets import allow_many_sockets
-from service.logs import set_up_logging
+from service.process import allow_many_sockets
 from service.settings import Settings
+from service.telemetry.logs import set_up_logging
 
 log = logging.getLogger("foreview.server")
 

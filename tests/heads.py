@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from model.formats.trace import write_traces
 from model.sphere import angles_quaternion
-from model.traces import write_traces
 
 
 def poses(t, yaw=0.0, pitch=0.0):

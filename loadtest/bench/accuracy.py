@@ -13,13 +13,21 @@ import orjson
 
 from loadtest.bench.rig import Rig
 from loadtest.scripts import POSTS_A_SECOND, as_poses
-from model import audience
 from model.arrays import Floats, Ints
 from model.errors import ForeviewError
-from model.traces import Trace
-from training.evaluate import evaluate, table
-from training.forecasts import still
-from training.protocol import DIRECTION_S, FRAMES_S, MAX_AUDIENCE, NEAR_S, Case, Forecast, cases
+from model.features import audience
+from model.formats.trace import Trace
+from training.evaluation.evaluate import evaluate, table
+from training.evaluation.forecasts import still
+from training.evaluation.protocol import (
+    DIRECTION_S,
+    FRAMES_S,
+    MAX_AUDIENCE,
+    NEAR_S,
+    Case,
+    Forecast,
+    cases,
+)
 
 _INSTANTS_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)
 _SECONDS_W2 = NEAR_S[:, None] + (0, 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from loadtest.bench.rig import FOREVIEW, Rig, clean_environment, save_videos
 from loadtest.scripts import generated_videos
-from training.tables import markdown
+from training.evaluation.tables import markdown
 
 _STEPS = 100
 

@@ -11,7 +11,7 @@ from loadtest.connections import Target
 from loadtest.generator import WARM_UP_S, Run, flat_out, on_schedule, run_load
 from loadtest.scripts import POSTS_A_SECOND, altered
 from loadtest.summary import summarise
-from training.tables import markdown
+from training.evaluation.tables import markdown
 
 _PLAYERS, _CROWD = 200, 2000
 

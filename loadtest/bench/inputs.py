@@ -10,7 +10,7 @@ from loadtest.connections import Target
 from loadtest.generator import Run, flat_out, on_schedule, run_load
 from loadtest.scripts import altered
 from loadtest.summary import summarise
-from training.tables import markdown
+from training.evaluation.tables import markdown
 
 _BYSTANDERS = 100
 

@@ -4,12 +4,12 @@ from statistics import median
 from time import perf_counter
 
 from loadtest.bench.rig import Rig
-from model.audience import CELLS
+from model.features.audience import CELLS
 from model.runner import Runner
-from training.checkpoint import Checkpoint
-from training.config import read_config
-from training.export import export
-from training.tables import markdown
+from training.evaluation.tables import markdown
+from training.fit.checkpoint import Checkpoint
+from training.fit.config import read_config
+from training.fit.export import export
 
 
 def measure(rig: Rig) -> str:

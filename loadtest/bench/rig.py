@@ -20,10 +20,10 @@ import numpy as np
 
 from loadtest.connections import Target
 from loadtest.scripts import Script, generated_videos, write_scripts
-from model.cubes import Cube, CubeFolder
 from model.errors import ForeviewError
+from model.formats.cube import Cube, CubeFolder
+from model.formats.trace import Video, read_videos, write_traces
 from model.sphere import angles_quaternion
-from model.traces import Video, read_videos, write_traces
 
 SESSIONS, CONNECTIONS = 2000, 64
 FOREVIEW = (sys.executable, "-m", "foreview")

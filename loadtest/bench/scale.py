@@ -10,8 +10,8 @@ from redis import Redis
 from loadtest.bench.rig import Rig, redis_url
 from loadtest.connections import Target
 from loadtest.scripts import Script, altered
-from model.cubes import Cube, CubeFolder
-from training.tables import markdown
+from model.formats.cube import Cube, CubeFolder
+from training.evaluation.tables import markdown
 
 _VIDEOS, _LONG_S, _SESSIONS = 10_000, 3 * 3600, 100_000
 

@@ -18,7 +18,7 @@ from loadtest.generator import flat_out, on_schedule, run_load
 from loadtest.scripts import POSTS_A_SECOND
 from loadtest.summary import Summary, summarise
 from model.errors import ForeviewError
-from training.tables import markdown
+from training.evaluation.tables import markdown
 
 _PEERS = "loadtest.bench.peers"
 _UVICORN = (sys.executable, "-m", "uvicorn", "--no-access-log", "--no-proxy-headers")

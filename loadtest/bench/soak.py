@@ -2,7 +2,7 @@
 
 from loadtest.bench.rig import Rig
 from loadtest.connections import Target
-from training.tables import markdown
+from training.evaluation.tables import markdown
 
 _READINGS = 10
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from model.arrays import Floats, Ints
-from model.cubes import COLUMNS, MAX_SECONDS, ROWS, Cube
 from model.errors import ForeviewError
-from model.saliency import resize
+from model.features.saliency import resize
+from model.formats.cube import COLUMNS, MAX_SECONDS, ROWS, Cube
 
 # Compression leaves a grey picture a little coloured: up to this part of the full scale.
 _GREY_TOLERANCE = 0.02

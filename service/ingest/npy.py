@@ -13,8 +13,8 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from model.cubes import Cube
 from model.errors import ForeviewError
+from model.formats.cube import Cube
 from service.ingest.maps import check_maps, gather, shown_each_second, shrink
 
 

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from model.arrays import Floats
-from model.cubes import COLUMNS, ROWS, Cube
 from model.errors import ForeviewError
+from model.formats.cube import COLUMNS, ROWS, Cube
 from service.ingest import projection
 from service.ingest.detector import BUILT_IN, Detector
 from service.ingest.images import image_maps

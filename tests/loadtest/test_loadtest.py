@@ -17,7 +17,7 @@ from loadtest.generator import WARM_UP_S, Run, on_schedule, run_load
 from loadtest.scripts import generated_videos, write_scripts
 from loadtest.search import search
 from loadtest.summary import summarise
-from model.traces import Trace
+from model.formats.trace import Trace
 from tests.heads import write_heads
 from tests.servers import Service, eventually
 

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model import SHIPPED_MODEL
-from model.cubes import Cube, CubeFolder
 from model.errors import ForeviewError
-from model.files import atomic_write
+from model.formats.atomic import atomic_write
+from model.formats.cube import Cube, CubeFolder
+from model.formats.trace import read_videos, write_traces
 from model.runner import Runner
-from model.traces import read_videos, write_traces
 from tests.heads import write_heads
 
 CUBE = Cube.of("a", np.random.default_rng(0).random((3, 9, 16)), "noise")

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from model import history
+from model.features import history
 
 
 def resample(t, yaw, pitch=0.0, now=None):

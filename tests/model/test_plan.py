@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from model.plan import allocate
+from model.tiles.plan import allocate
 
 
 def plan(share, ladder, budget):

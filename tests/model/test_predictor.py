@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from model import audience
+from model.features import audience
+from model.features.saliency import Saliency
 from model.predictor import Predictor, Query
 from model.runner import Runner
-from model.saliency import Saliency
 from model.sphere import tile_index, wrap
-from model.tiling import KINDS, TilingKey, build_tiling
+from model.tiles.tiling import KINDS, TilingKey, build_tiling
 
 TILINGS = {kind: build_tiling(TilingKey(kind)) for kind in KINDS}
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from model import mixture
-from model.layouts import Rectangles, tile_count
-from model.tiling import TilingKey, build_tiling
+from model.tiles import mixture
+from model.tiles.layouts import Rectangles, tile_count
+from model.tiles.tiling import TilingKey, build_tiling
 
 BELT = [(left, 0.25, right, 0.75) for left, right in ((0, 0.3), (0.3, 0.55), (0.55, 1))]
 UNEVEN = Rectangles(((0, 0, 1, 0.25), *BELT, (0, 0.75, 1, 1)))

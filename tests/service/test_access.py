@@ -12,8 +12,8 @@ from PIL import Image
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from model.cubes import Cube
-from model.tokens import mint
+from model.formats.cube import Cube
+from service.api.tokens import mint
 from tests.heads import poses, watch
 from tests.servers import Service, eventually
 from tests.service.test_stream import ask

@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from model import audience
-from model.cubes import CubeFolder
 from model.errors import ForeviewError
-from service import metrics
-from service.audience import archive as archive_module
-from service.audience.archive import LIVE_WINDOW_S, Archive
-from service.audience.journal import LOOK, Journal, Lesson
-from service.audience.seen import count_once
-from service.videos import Videos
+from model.features import audience
+from model.formats.cube import CubeFolder
+from service.saliency.cache import Videos
+from service.saliency.counted_seconds import count_once
+from service.saliency.journal import LOOK, Journal, Lesson
+from service.storage import archive as archive_module
+from service.storage.archive import LIVE_WINDOW_S, Archive
+from service.telemetry import metrics
 from tests.model.test_files import damaged
 
 SPOT = 4000

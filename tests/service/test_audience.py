@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from model.cubes import Cube, CubeFolder
-from service.audience.archive import Archive
+from model.formats.cube import Cube, CubeFolder
+from service.storage.archive import Archive
 from tests.heads import poses, second, watch, write_heads
 from tests.servers import RedisServer, Service, eventually
 

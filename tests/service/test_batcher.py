@@ -3,9 +3,9 @@ from time import perf_counter
 
 import pytest
 
-from service.batcher import MAX_WAIT_S, Batcher
 from service.errors import Cause
-from service.job import Job
+from service.inference.batcher import MAX_WAIT_S, Batcher
+from service.inference.job import Job
 
 
 class Client:

@@ -25,8 +25,8 @@ from loadtest.connections import Target
 from loadtest.generator import flat_out, run_load
 from loadtest.scripts import generated_videos, write_scripts
 from model import SHIPPED_MODEL
-from model.cubes import Cube, CubeFolder
-from service.audience.archive import Archive
+from model.formats.cube import Cube, CubeFolder
+from service.storage.archive import Archive
 from tests.heads import poses, second, watch
 from tests.servers import RedisServer, Service, eventually
 from tests.service.test_stream import ask
@@ -180,9 +180,9 @@ def test_sigterm_drops_readiness_finishes_posts_saves_and_closes_sockets(start, 
 WRITER = """
 import itertools, sys, time, numpy as np
 from pathlib import Path
-from model.cubes import Cube, CubeFolder
-from service.audience.archive import Archive
-from service.audience.journal import LOOK, Lesson
+from model.formats.cube import Cube, CubeFolder
+from service.storage.archive import Archive
+from service.saliency.journal import LOOK, Lesson
 data = Path(sys.argv[1])
 cube = Cube.of("v", np.random.default_rng(0).random((500, 9, 16)), "noise")
 for number in itertools.count(1):

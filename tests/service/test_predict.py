@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from service import limits
-from service.reply_schema import Reply
+from service.api.reply_schema import Reply
 from tests.heads import poses, second
 from tests.servers import eventually
 

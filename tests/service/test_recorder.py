@@ -2,8 +2,8 @@ import signal
 
 import numpy as np
 
+from model.formats.trace import read_videos
 from model.sphere import wrap
-from model.traces import read_videos
 from tests.heads import poses
 from tests.servers import Service
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from service.api.schema import EXAMPLE, Post, PostTwin, parse_post
 from service.errors import Refusal
-from service.schema import EXAMPLE, Post, PostTwin, parse_post
 
 EDGES = [
     0,

@@ -7,11 +7,11 @@ from contextlib import aclosing
 import numpy as np
 import pytest
 
-from model import history
 from model.errors import ForeviewError
-from service.store import HISTORY_BYTES
-from service.store.memory import MemoryStore
-from service.store.redis import RedisStore
+from model.features import history
+from service.sessions import HISTORY_BYTES
+from service.sessions.memory import MemoryStore
+from service.sessions.redis import RedisStore
 from tests.topologies import cluster, sentinel_group
 
 

@@ -11,7 +11,7 @@ from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
 from service import limits
-from service.frames import first_frame, text_frame
+from service.api.frames import first_frame, text_frame
 from tests.heads import poses, second
 from tests.servers import Service, eventually
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from foreview import main
-from model.cubes import CubeFolder
+from model.formats.cube import CubeFolder
 
 
 @pytest.fixture(autouse=True)
@@ -90,5 +90,5 @@ def test_a_damaged_cube_is_reported_and_can_be_removed(tmp_path):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, service.video_commands; print({'av', 'numpy'} & set(sys.modules))"
+    code = "import sys, service.cli.videos; print({'av', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

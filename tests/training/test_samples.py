@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from model import mixture
-from model.network.realtime import CONTRACT, Turn
-from model.traces import read_videos
+from model.cmmst.realtime import CONTRACT, Turn
+from model.formats.trace import read_videos
+from model.tiles import mixture
 from tests.heads import write_heads
-from training.config import Config
-from training.losses import likelihood_loss
-from training.maps import unanimous
-from training.samples import Batch, Samples
-from training.split import split
+from training.data.maps import unanimous
+from training.data.samples import Batch, Samples
+from training.data.split import split
+from training.fit.config import Config
+from training.fit.losses import likelihood_loss
 
 AHEAD = np.array([0.0, 0.5, 3.0])
 

@@ -7,8 +7,8 @@ import pytest
 
 from model.errors import ForeviewError
 from tests.heads import write_heads
-from training.bandwidth import Link, read_links
-from training.streaming import Viewing, bandwidth_needed, replay
+from training.evaluation.streaming.bandwidth import Link, read_links
+from training.evaluation.streaming.simulation import Viewing, bandwidth_needed, replay
 
 # A viewer who sees 36 tiles, evenly, for ten scored seconds.
 SHARE = np.tile(np.arange(144) < 36, (14, 1)) / 36

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from PIL import Image
 
 from foreview import main
+from model.formats.trace import read_videos, write_traces
 from model.sphere import angles_quaternion
-from model.traces import read_videos, write_traces
 
 
 @pytest.fixture(autouse=True)

@@ -21,11 +21,11 @@ from model.sphere import wrap
 from tests.heads import poses, second, write_heads
 from tests.model.test_files import damaged
 from tests.servers import Service, eventually
-from training.base_model import BaseModelFile
-from training.checkpoint import Checkpoint
-from training.config import read_config
-from training.export import check_parity
-from training.train import Trainer
+from training.fit.base_model import BaseModelFile
+from training.fit.checkpoint import Checkpoint
+from training.fit.config import read_config
+from training.fit.export import check_parity
+from training.fit.train import Trainer
 
 TINY = """
 steps = 30

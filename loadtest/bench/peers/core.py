@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from model import audience, history
-from model.allocator import reuse_freed_memory
-from model.cubes import CubeFolder
+from model.features import audience, history
+from model.features.saliency import Saliency
+from model.formats.cube import CubeFolder
+from model.formats.trace import read_videos
 from model.predictor import Predictor, Query
 from model.runner import Runner
-from model.saliency import Saliency
 from model.sphere import quaternion_angles
-from model.tiling import TilingKey, build_tiling
-from model.traces import read_videos
+from model.tiles.tiling import TilingKey, build_tiling
+from service.process import reuse_freed_memory
 
 # Keeps a session's last 42 poses: a second and a bit, at the benchmark's 30 a second.
 APPEND = f"""

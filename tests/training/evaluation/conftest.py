@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from model.formats.trace import Trace, Video, write_traces
 from model.sphere import angles_quaternion
-from model.traces import Trace, Video, write_traces
 
 
 @pytest.fixture(scope="session")

@@ -5,20 +5,20 @@ import pytest
 from pytest import approx
 
 from model.errors import ForeviewError
+from model.formats.trace import Trace, Video
 from model.predictor import Predictor
 from model.runner import Runner
-from model.traces import Trace, Video
-from training.baselines import panosalnet
-from training.baselines.arima import arima
-from training.baselines.attention import peaks
-from training.baselines.cluster import cluster
-from training.baselines.lineup import baselines
-from training.baselines.panosalnet import PanoSalNet
-from training.baselines.parima import Parima
-from training.baselines.velocity import damped_velocity
-from training.evaluate import evaluate
-from training.forecasts import ModelForecaster
-from training.protocol import MAX_AUDIENCE, Case, cases
+from training.evaluation.baselines import panosalnet
+from training.evaluation.baselines.arima import arima
+from training.evaluation.baselines.attention import peaks
+from training.evaluation.baselines.cluster import cluster
+from training.evaluation.baselines.lineup import baselines
+from training.evaluation.baselines.panosalnet import PanoSalNet
+from training.evaluation.baselines.parima import Parima
+from training.evaluation.baselines.velocity import damped_velocity
+from training.evaluation.evaluate import evaluate
+from training.evaluation.forecasts import ModelForecaster
+from training.evaluation.protocol import MAX_AUDIENCE, Case, cases
 
 NAMES = ["still", "damped velocity", "PARIMA", "Cluster", "PanoSalNet's LSTM", "model"]
 

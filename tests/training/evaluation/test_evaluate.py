@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from model.traces import Video, read_videos
-from training import tables
-from training.evaluate import evaluate, table
-from training.forecasts import still
-from training.intervals import interval, resample
-from training.protocol import cases
+from model.formats.trace import Video, read_videos
+from training.evaluation import tables
+from training.evaluation.evaluate import evaluate, table
+from training.evaluation.forecasts import still
+from training.evaluation.intervals import interval, resample
+from training.evaluation.protocol import cases
 
 PUBLISHED = Path(__file__).parents[4] / "shared/data/traces"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from model import SHIPPED_MODEL
-from model.cubes import Cube, CubeFolder
+from model.formats.cube import Cube, CubeFolder
 from model.runner import Runner
 
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from model.traces import Trace, Video
-from training.calibration import bin_sums, expected_error, reliability
-from training.correlation import viewer_correlation
-from training.forecasts import still
-from training.grid import manhattan
-from training.metrics import Truth, missed, score, true_visible
-from training.protocol import FOV_DEG, GRID, NEAR_S, Case, cases
-from training.qoe import allocate, quality
-from training.screen import evenly, on_screen, screen_share
+from model.formats.trace import Trace, Video
+from training.evaluation.calibration import bin_sums, expected_error, reliability
+from training.evaluation.correlation import viewer_correlation
+from training.evaluation.forecasts import still
+from training.evaluation.grid import manhattan
+from training.evaluation.metrics import Truth, missed, score, true_visible
+from training.evaluation.protocol import FOV_DEG, GRID, NEAR_S, Case, cases
+from training.evaluation.screen import evenly, on_screen, screen_share
+from training.evaluation.streaming.qoe import allocate, quality
 
 
 def tile(row, column):

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from model.traces import read_videos
+from model.formats.trace import read_videos
 
 SIN, COS = math.sin(math.radians(15)), math.cos(math.radians(15))
 WU_HEADER = "Timestamp,PlaybackTime," + ",".join(f"UnitQuaternion.{part}" for part in "xyzw")

@@ -1,0 +1,141 @@
+"""Content cubes: a video's saliency, one map a second, and the folder that keeps them.
+
+A cube file is one line of JSON (`CubeInfo`), then its maps as zlib-compressed bytes:
+[second, row from the top, column]. Map s shows media time s, scaled so that its peak is 255.
+"""
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from model.arrays import Floats, Ints
+from model.errors import ForeviewError
+from model.features import audience
+from model.features.saliency import resize
+from model.formats.atomic import atomic_write
+
+FORMAT_VERSION = 1
+ROWS, COLUMNS = 18, 32
+MAX_SECONDS = 24 * 3600
+MAX_ID_LENGTH = 256
+SUFFIX = ".cube"
+
+
+class _Header(BaseModel):
+    format: Literal["foreview-cube"]
+    version: int
+
+
+class CubeInfo(_Header):
+    video: str = Field(min_length=1, max_length=MAX_ID_LENGTH)
+    seconds: int = Field(ge=1, le=MAX_SECONDS)
+    source: str = Field(max_length=1000)  # in words: what the maps were made from
+
+
+@dataclass(frozen=True)
+class Cube:
+    info: CubeInfo
+    maps_SHW: Ints
+
+    @classmethod
+    def of(cls, video: str, maps_SHW: Floats | Ints, source: str) -> "Cube":
+        """A cube from finite, non-negative maps of any size and scale, one a second."""
+        try:
+            info = CubeInfo(
+                format="foreview-cube",
+                version=FORMAT_VERSION,
+                video=video,
+                seconds=len(maps_SHW),
+                source=source,
+            )
+        except ValidationError as error:
+            raise ForeviewError.invalid("cannot make a cube", error) from None
+        return cls(info, _to_bytes(resize(maps_SHW, ROWS, COLUMNS)))
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Cube":
+        header, _, packed = data.partition(b"\n")
+        info = _decode_info(header)
+        size = info.seconds * ROWS * COLUMNS
+        unpacker = zlib.decompressobj()
+        try:
+            maps = unpacker.decompress(packed, size + 1)
+        except zlib.error as error:
+            raise ForeviewError(f"the cube is damaged: {error}") from None
+        if len(maps) != size or not unpacker.eof:
+            raise ForeviewError(f"the cube is damaged: it does not hold {info.seconds} whole maps")
+        return cls(info, np.frombuffer(maps, np.uint8).reshape(-1, ROWS, COLUMNS))
+
+    def encode(self) -> bytes:
+        return self.info.model_dump_json().encode() + b"\n" + zlib.compress(self.maps_SHW.tobytes())
+
+    def model_maps(self) -> Ints:
+        """[second, cell], at the size that the model reads."""
+        coarse = _to_bytes(resize(self.maps_SHW, audience.ROWS, audience.COLUMNS))
+        return coarse.reshape(-1, audience.CELLS)
+
+    def content(self) -> dict[int, bytes]:
+        """The maps as `Saliency.content` holds them."""
+        return dict(enumerate(map(bytes, self.model_maps())))
+
+
+class CubeFolder:
+    """The cubes under a data folder. Files are named by a hash, so an id may be any text."""
+
+    def __init__(self, data: Path) -> None:
+        self.folder = data / "cubes"
+
+    def path(self, video: str) -> Path:
+        return self.folder / (hashlib.sha256(video.encode()).hexdigest()[:32] + SUFFIX)
+
+    def read(self, video: str) -> Cube | None:
+        try:
+            return Cube.decode(self.path(video).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def write(self, cube: Cube) -> None:
+        with atomic_write(self.path(cube.info.video)) as file:
+            file.write(cube.encode())
+
+    def remove(self, video: str) -> bool:
+        """Whether there was a cube to remove."""
+        try:
+            self.path(video).unlink()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def survey(self) -> tuple[list[CubeInfo], dict[Path, str]]:
+        """Every cube, by id; and the files that could not be read, with the cause."""
+        cubes, unreadable = [], {}
+        for path in self.folder.glob("*" + SUFFIX):
+            try:
+                with path.open("rb") as file:
+                    cubes.append(_decode_info(file.readline()))
+            except (ForeviewError, OSError) as error:
+                unreadable[path] = str(error)
+        return sorted(cubes, key=lambda info: info.video), unreadable
+
+
+def _decode_info(header: bytes) -> CubeInfo:
+    try:
+        version = _Header.model_validate_json(header).version
+        if version != FORMAT_VERSION:
+            raise ForeviewError(
+                f"the cube has format version {version}, and this Foreview reads {FORMAT_VERSION}"
+            )
+        return CubeInfo.model_validate_json(header)
+    except ValidationError as error:
+        raise ForeviewError.invalid("not a Foreview cube", error) from None
+
+
+def _to_bytes(maps_SHW: Floats) -> Ints:
+    peak_S11 = maps_SHW.max(axis=(1, 2), keepdims=True)
+    scaled: Ints = np.rint(maps_SHW / np.where(peak_S11 > 0, peak_S11, 1) * 255).astype(np.uint8)
+    return scaled

@@ -1,0 +1,161 @@
+"""Trace files: Parquet with `video, viewer, t, x, y, z, w`, in media time and WebXR axes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from model.arrays import Floats, Ints
+from model.errors import ForeviewError
+from model.features import audience
+from model.formats.atomic import atomic_write
+from model.sphere import quaternion_angles, unwrap
+
+FORMAT_VERSION = 1
+VERSION_KEY, SET_KEY = b"foreview.version", b"foreview.set"
+NAMES, NUMBERS = ("video", "viewer"), ("t", "x", "y", "z", "w")
+# An optional column that tells apart one viewer's runs through a video, as after a seek.
+TAKE = "take"
+# A longer silence splits a trace: nobody knows where the head was meanwhile.
+MAX_GAP_S = 1.0
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One viewer's unbroken path through a video. Yaw is unwrapped."""
+
+    viewer: str
+    t: Floats
+    yaw_deg: Floats
+    pitch_deg: Floats
+
+    def at(self, t: Floats) -> tuple[Floats, Floats]:
+        return np.interp(t, self.t, self.yaw_deg), np.interp(t, self.t, self.pitch_deg)
+
+
+@dataclass(frozen=True)
+class Video:
+    set: str
+    name: str
+    traces: list[Trace]
+
+    @property
+    def key(self) -> str:
+        return f"{self.set}/{self.name}"
+
+    @cached_property
+    def viewers(self) -> list[str]:
+        return sorted({trace.viewer for trace in self.traces})
+
+    def matches(self, patterns: Iterable[str]) -> bool:
+        """Whether a pattern such as `wu2017/*` or `rhinos` names this video."""
+        return any(
+            p == name or fnmatchcase(name, p) for p in patterns for name in (self.key, self.name)
+        )
+
+    @cached_property
+    def looks(self) -> tuple[Ints, Ints]:
+        """The seconds that anyone saw, and [second, viewer] spots, in the order of `viewers`."""
+        column = {viewer: index for index, viewer in enumerate(self.viewers)}
+        found = [audience.first_in_second(t.t, np.zeros(len(t.t), int)) for t in self.traces]
+        seconds = np.unique(np.concatenate([second for _, second in found]))
+        spots = np.full((len(seconds), len(column)), audience.NO_LOOK, np.uint16)
+        for trace, (pose, second) in zip(self.traces, found, strict=True):
+            spots[np.searchsorted(seconds, second), column[trace.viewer]] = audience.spots(
+                trace.yaw_deg[pose], trace.pitch_deg[pose]
+            )
+        return seconds, spots
+
+
+def read_videos(paths: Sequence[Path]) -> list[Video]:
+    """The videos in these trace files and folders. A file is a set, unless it names another."""
+    videos: dict[tuple[str, str], Video] = {}
+    for path in trace_files(paths):
+        for set_name, name, trace in _read_file(path):
+            videos.setdefault((set_name, name), Video(set_name, name, [])).traces.append(trace)
+    if not videos:
+        raise ForeviewError(f"no poses in {', '.join(map(str, paths))}")
+    return [videos[key] for key in sorted(videos)]
+
+
+def write_traces(
+    path: Path,
+    video: Sequence[str] | pa.Array,
+    viewer: Sequence[str] | pa.Array,
+    t: Floats,
+    xyzw: Floats,
+    set_name: str | None = None,
+    take: Ints | None = None,
+) -> None:
+    """One row a pose. Files that name the same set are read as one."""
+    metadata = {VERSION_KEY: str(FORMAT_VERSION)} | ({SET_KEY: set_name} if set_name else {})
+    columns = [video, viewer, t, *xyzw.T.astype(np.float32)]
+    table = pa.table(columns, names=NAMES + NUMBERS, metadata=metadata)
+    if take is not None:
+        table = table.append_column(TAKE, pa.array(take))
+    with atomic_write(path) as file:
+        pq.write_table(
+            table, file, compression="zstd", use_dictionary=list(NAMES), write_page_checksum=True
+        )
+
+
+def trace_files(paths: Sequence[Path]) -> list[Path]:
+    files = [f for p in paths for f in (sorted(p.rglob("[!.]*.parquet")) if p.is_dir() else [p])]
+    if not files:
+        raise ForeviewError(f"no .parquet trace files in {', '.join(map(str, paths))}")
+    return list({file.resolve(): file for file in files}.values())
+
+
+def set_of(path: Path, schema: pa.Schema) -> str:
+    return (schema.metadata or {}).get(SET_KEY, b"").decode() or path.stem
+
+
+def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
+    table = _read_table(path)
+    set_name = set_of(path, table.schema)
+    video, viewer = (table[name].combine_chunks().dictionary_encode() for name in NAMES)
+    t, *xyzw = (table[name].to_numpy() for name in NUMBERS)
+    length = np.sqrt(sum(part * part for part in xyzw))
+    if not (sound := np.isfinite(t) & (np.abs(length - 1) < 0.1)).all():
+        row = int(np.argmin(sound)) + 1
+        raise ForeviewError(f"{path}: row {row} does not hold a time and a unit quaternion")
+    yaw, pitch = quaternion_angles(np.stack(xyzw).T)
+
+    owner = video.indices.to_numpy().astype(np.int64) << 32 | viewer.indices.to_numpy()
+    if TAKE in table.column_names:
+        takes = table[TAKE].combine_chunks().dictionary_encode("encode").indices.to_numpy()
+        owner = np.unique(owner, return_inverse=True)[1] << 32 | takes
+    order = np.lexsort((t, owner))
+    # Of poses that share a time, the last stands.
+    order = order[np.append((np.diff(t[order]) > 0) | (np.diff(owner[order]) != 0), True)[: len(t)]]
+    breaks = np.flatnonzero((np.diff(owner[order]) != 0) | (np.diff(t[order]) > MAX_GAP_S)) + 1
+    for start, end in pairwise([0, *breaks, len(order)] if len(order) else []):
+        rows = order[start:end]
+        trace = Trace(viewer[rows[0]].as_py(), t[rows], unwrap(yaw[rows]), pitch[rows])
+        yield set_name, video[rows[0]].as_py(), trace
+
+
+def _read_table(path: Path) -> pa.Table:
+    try:
+        table = pq.read_table(path, page_checksum_verification=True)
+        metadata = table.schema.metadata or {}
+        if (version := metadata.get(VERSION_KEY, b"1")) != b"%d" % FORMAT_VERSION:
+            raise ForeviewError(
+                f"{path} has trace format version {version.decode(errors='replace')}, "
+                f"and this Foreview reads {FORMAT_VERSION}"
+            )
+        if missing := [name for name in NAMES + NUMBERS if name not in table.column_names]:
+            raise ForeviewError(f"{path} has no column named {', '.join(missing)}")
+        if empty := [name for name in NAMES if table[name].null_count]:
+            raise ForeviewError(f"{path} has rows with no {empty[0]}")
+        columns = [(n, pa.string()) for n in NAMES] + [(n, pa.float64()) for n in NUMBERS]
+        columns += [(TAKE, pa.string())] * (TAKE in table.column_names)
+        return table.select([name for name, _ in columns]).cast(pa.schema(columns, metadata))
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise ForeviewError(f"{path} is not a readable trace file: {error}") from None

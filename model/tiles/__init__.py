@@ -1,0 +1,1 @@
+"""From the network's mixture to each tile's probability, and to a quality plan."""

@@ -1,0 +1,184 @@
+"""From where the view's centre may be, to what that means for each tile.
+
+A tiling is a lattice to integrate the mixture over, and a matrix from its cells to the tiles.
+
+V views at different pitches · Y yaws of a view · T tiles · W windows
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from model.arrays import Floats
+from model.features import audience
+from model.features.saliency import resize
+from model.sphere import tile_centres, unit_vectors
+from model.tiles import layouts
+from model.tiles.layouts import Layout, Rectangles
+
+Kind: TypeAlias = Literal["visible", "share", "center"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# A view is wide, so its centre needs only this lattice: each of the prior's cells, in four.
+_COLUMNS, _ROWS = 2 * audience.COLUMNS, 2 * audience.ROWS
+# Each cell stands for this many views across and down, drawn on a sphere of this many pixels.
+_VIEWS = 3
+_PIXEL_COLUMNS, _PIXEL_ROWS = 384, 180
+# The pixel column, from the frame's left, that each view faces.
+_VIEW_COLUMN_Y = (np.arange(_COLUMNS * _VIEWS) * 2 + 1) * _PIXEL_COLUMNS // (2 * _COLUMNS * _VIEWS)
+# How far the frame's columns are shifted, as each view sees them.
+_SHIFT_Y = (_PIXEL_COLUMNS // 2 - _VIEW_COLUMN_Y) % _PIXEL_COLUMNS
+# Rectangles with more distinct edges than this share a regular lattice.
+_MAX_EDGES = 49
+
+
+class TilingKey(NamedTuple):
+    kind: Kind = "visible"
+    layout: Layout = (16, 9)
+    fov_deg: tuple[int, int] = (100, 90)
+
+
+@lru_cache(maxsize=256)
+def tiling_key(kind: Kind, layout: Layout, fov_deg: tuple[float, float]) -> TilingKey:
+    """Rounds the field of view to 5°, so that a player that zooms needs few matrices."""
+    if kind == "center":
+        return TilingKey(kind, layout)
+    return TilingKey(kind, layout, (5 * round(fov_deg[0] / 5), 5 * round(fov_deg[1] / 5)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    key: TilingKey
+    yaw_edges: Floats
+    pitch_edges: Floats
+    from_cells: Floats | None  # None where the cells are the tiles
+    from_prior: Floats
+    count: int  # of tiles
+
+    @property
+    def nbytes(self) -> int:
+        return sum(m.nbytes for m in (self.from_cells, self.from_prior) if m is not None)
+
+    def tiles(self, cells_WL: Floats, prior_WC: Floats) -> Floats:
+        """[W, T], from the mixture's mass on the lattice and the prior's on its own cells."""
+        tiles_WT = cells_WL if self.from_cells is None else cells_WL @ self.from_cells
+        tiles_WT += prior_WC @ self.from_prior
+        # Rounding can leave an empty tile a hair under nought.
+        return np.abs(tiles_WT, out=tiles_WT)
+
+
+def build_tiling(key: TilingKey) -> Tiling:
+    layout = key.layout
+    if key.kind == "center" and layout != "cube":
+        # The tiles' own edges make the lattice, so the answer is exact.
+        from_prior = layouts.cover_frame(*_even(audience.COLUMNS, audience.ROWS), layout)
+        if not isinstance(layout, Rectangles):
+            return _tiling(key, *_even(*layout), None, from_prior)
+        across, down = (np.union1d(pair, [0, 1]) for pair in _pairs(layouts.sides(layout)))
+        across, down = (e if len(e) <= _MAX_EDGES else _even(48, 1)[0] for e in (across, down))
+        return _tiling(key, across, down, layouts.cover_frame(across, down, layout), from_prior)
+
+    if key.kind == "center":
+        faces = layouts.cube_faces(_PIXEL_COLUMNS, _PIXEL_ROWS)
+        from_cells = resize(faces, _ROWS, _COLUMNS).transpose(1, 2, 0)
+    else:
+        from_cells = _from_views(key)
+    from_prior = from_cells.reshape(audience.ROWS, 2, audience.COLUMNS, 2, -1).mean(axis=(1, 3))
+    return _tiling(key, *_even(_COLUMNS, _ROWS), from_cells, from_prior)
+
+
+def _even(columns: int, rows: int) -> tuple[Floats, Floats]:
+    return np.linspace(0, 1, columns + 1), np.linspace(0, 1, rows + 1)
+
+
+def _pairs(sides_4T: Floats) -> tuple[Floats, Floats]:
+    return sides_4T[0::2], sides_4T[1::2]
+
+
+def _tiling(
+    key: TilingKey, across: Floats, down: Floats, from_cells: Floats | None, from_prior: Floats
+) -> Tiling:
+    def matrix(array: Floats) -> Floats:
+        return array.reshape(-1, array.shape[-1]).astype(np.float32, order="C")
+
+    yaw, pitch = (across * 360 - 180).astype(np.float32), (90 - down * 180).astype(np.float32)
+    return Tiling(
+        key,
+        yaw,
+        pitch,
+        None if from_cells is None else matrix(from_cells),
+        matrix(from_prior),
+        from_prior.shape[-1],
+    )
+
+
+def _from_views(key: TilingKey) -> Floats:
+    """[row, column, T]: for each lattice cell, the mean over the views that it stands for."""
+    shares = _face_shares() if key.layout == "cube" else _rectangle_shares(key.layout)
+
+    def lattice_row(area_VHW: Floats) -> Floats:
+        share_VYT = shares(area_VHW)
+        value_VYT = share_VYT if key.kind == "share" else share_VYT > 1e-10
+        mean: Floats = value_VYT.reshape(_VIEWS, _COLUMNS, _VIEWS, -1).mean(axis=(0, 2))
+        return mean.astype(np.float32)
+
+    above, below = [], []
+    for pitch_V in tile_centres(1, _ROWS * _VIEWS)[1].reshape(_ROWS, _VIEWS)[: _ROWS // 2]:
+        area_VHW = _screen_area(pitch_V, key.fov_deg)
+        above.append(lattice_row(area_VHW))
+        below.append(lattice_row(area_VHW[:, ::-1]))  # looking down is looking up, mirrored
+    return np.stack(above + below[::-1])
+
+
+def _rectangle_shares(layout: tuple[int, int] | Rectangles) -> Callable[[Floats], Floats]:
+    across_2T, down_2T = _pairs(layouts.sides(layout))
+    bands, band_T = np.unique(down_2T, axis=1, return_inverse=True)
+    in_band = layouts.cover(_even(1, _PIXEL_ROWS)[1], *bands).T
+    left_T, right_T = np.rint(across_2T * _PIXEL_COLUMNS).astype(int)
+    # Running sums over two turns make any tile, seen from any yaw, one subtraction.
+    start_YT = band_T * (2 * _PIXEL_COLUMNS + 1) + _SHIFT_Y[:, None]
+    left_YT, right_YT = start_YT + left_T, start_YT + right_T
+
+    def shares(area_VHW: Floats) -> Floats:
+        by_band = in_band @ area_VHW
+        running = np.concatenate([by_band[..., :1] * 0, by_band, by_band], axis=-1).cumsum(axis=-1)
+        running = running.reshape(len(area_VHW), -1)
+        share_VYT: Floats = running.take(right_YT, axis=1) - running.take(left_YT, axis=1)
+        return share_VYT
+
+    return shares
+
+
+def _face_shares() -> Callable[[Floats], Floats]:
+    spectra = np.fft.rfft(layouts.cube_faces(_PIXEL_COLUMNS, _PIXEL_ROWS)).conj()
+
+    def shares(area_VHW: Floats) -> Floats:
+        """A correlation along yaw gives every view at once."""
+        product = np.einsum("vhf,thf->vft", np.fft.rfft(area_VHW), spectra)
+        share_VYT: Floats = np.fft.irfft(product, axis=1)[:, _SHIFT_Y]
+        return share_VYT
+
+    return shares
+
+
+def _screen_area(pitch_V: Floats, fov_deg: tuple[int, int]) -> Floats:
+    """[V, pixel row, pixel column]: the part of a flat screen at yaw 0 that each pixel fills."""
+    pitch_V11 = np.radians(pitch_V, dtype=np.float32)[:, None, None]
+    right, up, forward = _RIGHT_PIXELS
+    depth = up * np.sin(pitch_V11) + forward * np.cos(pitch_V11)
+    height = up * np.cos(pitch_V11) - forward * np.sin(pitch_V11)
+    half_width, half_height = np.tan(np.radians(fov_deg) / 2).tolist()
+    inside = (right <= half_width * depth) & (np.abs(height) <= half_height * depth)
+    depth = np.maximum(depth, 1e-3)
+    half = (inside * _PIXEL_SIZE / (depth * depth * depth)).astype(np.float64)
+    half /= 2 * half.sum(axis=(1, 2), keepdims=True)
+    return np.concatenate([half[..., ::-1], half], axis=-1)
+
+
+# The right half of the sphere; the left is its mirror image.
+_YAW, _PITCH = tile_centres(_PIXEL_COLUMNS, _PIXEL_ROWS)
+_RIGHT_PIXELS = unit_vectors(_YAW[_YAW > 0], _PITCH[:, None]).transpose(2, 0, 1).astype("f4", "C")
+_PIXEL_SIZE = np.cos(np.radians(_PITCH[:, None]), dtype=np.float32)

@@ -1,0 +1,136 @@
+"""The admin API: cubes, audiences and the model. It is off until an admin key is set."""
+
+import asyncio
+from io import BytesIO
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response, Security
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from model.formats.cube import MAX_ID_LENGTH, Cube
+from service import limits
+from service.api.bodies import read_body
+from service.engine import Engine
+from service.errors import Cause, Refusal
+from service.ingest.npy import cube_from_npy
+from service.storage import catalogue
+from service.storage.catalogue import Holdings, VideoFacts
+from service.storage.model_folder import ModelFolder
+
+_Video = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
+_Key = Annotated[
+    HTTPAuthorizationCredentials | None,
+    Security(HTTPBearer(scheme_name="admin_key", auto_error=False)),
+]
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}}
+_PICTURE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": _BINARY}}}
+
+
+class _AnyText(PathConvertor):
+    """A video's id may hold slashes, and line breaks too."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("text", _AnyText())
+
+
+class Deployed(BaseModel):
+    model: str
+
+
+def admin_routes(engine: Engine) -> APIRouter:
+    async def check_key(key: _Key) -> None:
+        engine.access.check_admin(key.credentials.encode() if key else None)
+
+    router = APIRouter(prefix="/admin", tags=["operators"], dependencies=[Depends(check_key)])
+    _add_video_routes(router, engine)
+    _add_model_routes(router, engine)
+    return router
+
+
+def _add_video_routes(router: APIRouter, engine: Engine) -> None:
+    data = engine.settings.data
+
+    def holdings(video: str) -> Holdings:
+        if not (found := Holdings(data, video)):
+            raise Refusal(Cause.not_found, "there is no cube or audience under this id")
+        return found
+
+    @router.get("/videos")
+    def list_videos() -> list[VideoFacts]:
+        """The videos that have a cube or an audience."""
+        return catalogue.survey(data)[0]
+
+    @router.get("/videos/{video:text}")
+    def show_video(video: _Video) -> VideoFacts:
+        return holdings(video).facts()
+
+    @router.get("/pictures/{video:text}", response_class=Response, responses=_PICTURE)
+    def draw_video(video: _Video) -> Response:
+        """A picture of the video's saliency over time."""
+        holdings(video).picture().save(png := BytesIO(), "PNG")
+        return Response(png.getvalue(), media_type="image/png")
+
+    @router.put("/videos/{video:text}", openapi_extra=_UPLOAD)
+    async def put_cube(
+        video: _Video,
+        request: Request,
+        fps: Annotated[float | None, Query(description="Maps a second, for a .npy.")] = None,
+    ) -> VideoFacts:
+        """Adds or replaces a cube, from a `.npy` of [maps, rows, columns] or a `.cube` file."""
+        upload = await read_body(request, limits.UPLOAD_BYTES)
+
+        def store() -> VideoFacts:
+            engine.cubes.write(_cube(video, upload, fps))
+            return holdings(video).facts()
+
+        facts = await asyncio.to_thread(store)
+        engine.videos.forget(video)
+        return facts
+
+    @router.delete("/videos/{video:text}", status_code=204)
+    async def remove_cube(video: _Video) -> None:
+        """Deletes the video's cube. Its audience stays."""
+        if not await asyncio.to_thread(engine.cubes.remove, video):
+            raise Refusal(Cause.not_found, "there is no cube under this id")
+        engine.videos.forget(video)
+
+    @router.delete("/audiences/{video:text}", status_code=204)
+    async def reset_audience(video: _Video) -> None:
+        """Forgets where the video's viewers have looked."""
+        await asyncio.to_thread(engine.archive.reset, video)
+        engine.videos.forget(video)
+
+
+def _add_model_routes(router: APIRouter, engine: Engine) -> None:
+    def folder() -> ModelFolder:
+        if engine.settings.model:
+            raise Refusal(Cause.invalid, "this replica serves --model; replace that file instead")
+        return ModelFolder(engine.settings.data)
+
+    @router.put("/model", openapi_extra=_UPLOAD)
+    async def deploy_model(request: Request) -> Deployed:
+        """Checks a model file, and makes it the one that every replica serves."""
+        return Deployed(
+            model=await asyncio.to_thread(
+                folder().deploy, await read_body(request, limits.UPLOAD_BYTES)
+            )
+        )
+
+    @router.post("/model/rollback")
+    def roll_back_model() -> Deployed:
+        """Goes back to the model before the last deployment."""
+        return Deployed(model=folder().roll_back())
+
+
+def _cube(video: str, upload: bytes, fps: float | None) -> Cube:
+    if upload.startswith(b"{"):
+        cube = Cube.decode(upload)
+        return Cube(cube.info.model_copy(update={"video": video}), cube.maps_SHW)
+    if fps is None:
+        raise Refusal(Cause.invalid, "say how many maps a second the .npy holds", "fps")
+    return cube_from_npy(video, upload, fps)

@@ -1,0 +1,185 @@
+"""The predict request: its schema, its checks, and how it is read."""
+
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
+from typing import Annotated, cast
+
+from msgspec import Meta, MsgspecError, Struct, json
+from pydantic import BaseModel, Field, ValidationError
+
+from model.errors import first_fault
+from model.formats.cube import MAX_ID_LENGTH
+from model.sphere import Axes
+from model.tiles.layouts import (
+    CUBE_FACES,
+    MAX_COLUMNS,
+    MAX_RECTANGLES,
+    MAX_ROWS,
+    Layout,
+    tile_count,
+)
+from model.tiles.tiling import Kind
+from model.tiles.windows import DEFAULT_WINDOWS_W2
+from service import limits
+from service.api.srd import Srd, rectangles
+from service.api.twin import twin
+from service.errors import Cause, Refusal
+
+Seconds = Annotated[float, Meta(ge=-limits.TIME_S, le=limits.TIME_S)]
+Position = Annotated[float, Meta(ge=0, le=limits.TIME_S)]
+VideoId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Windows = Annotated[list[tuple[Seconds, Seconds]], Meta(min_length=1, max_length=limits.WINDOWS)]
+Degrees = Annotated[float, Meta(ge=limits.FOV_DEG[0], le=limits.FOV_DEG[1])]
+Grid = tuple[Annotated[int, Meta(ge=1, le=MAX_COLUMNS)], Annotated[int, Meta(ge=1, le=MAX_ROWS)]]
+Srds = Annotated[tuple[Srd, ...], Meta(min_length=1, max_length=MAX_RECTANGLES)]
+Budget = Annotated[float, Meta(ge=0, le=limits.BITRATE)]
+Bitrate = Annotated[float, Meta(ge=1, le=limits.BITRATE)]
+Rates = Annotated[tuple[Bitrate, ...], Meta(min_length=1, max_length=limits.QUALITIES)]
+Ladder = Annotated[tuple[Bitrate | Rates, ...], Meta(min_length=1, max_length=limits.REPLY_VALUES)]
+# As it is read from a message that is no post.
+Seq = Annotated[int, Field(ge=-(2**53), le=2**53)] | Annotated[float, Field(allow_inf_nan=False)]
+
+# A post holds these very objects only if it left the field out.
+_NO_POSITION, _NO_GRID = 0.0, (16, 9)
+
+EXAMPLE = {
+    "video": "rhinos",
+    "position": 41.2,
+    "poses": [
+        {"t": 913.367, "x": 0, "y": -0.259, "z": 0, "w": 0.966},
+        {"t": 913.400, "x": 0, "y": -0.267, "z": 0, "w": 0.964},
+    ],
+}
+
+
+def _about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Pose(Struct, forbid_unknown_fields=True, gc=False):
+    """The head's rotation as a unit quaternion, at `t` seconds on the player's own steady clock."""
+
+    t: Seconds
+    x: float
+    y: float
+    z: float
+    w: float
+
+
+class Post(Struct, forbid_unknown_fields=True, gc=False):
+    """What the head has done since the last post, and what the player wants to know."""
+
+    poses: Annotated[list[Pose], Meta(min_length=1, max_length=limits.POSES)]
+    video: Annotated[VideoId | None, _about("Names the saliency to use and to learn.")] = None
+    position: Annotated[
+        Position, _about("Media time at the newest pose. Required with `video` or `windows`.")
+    ] = _NO_POSITION
+    rate: Annotated[float, Meta(ge=0, le=limits.RATE), _about("Playback speed; 0 is paused.")] = 1.0
+    windows: Annotated[
+        Windows | None, _about("[start, end] in media time. Default: the next five seconds.")
+    ] = None
+    kind: Annotated[
+        Kind,
+        _about(
+            "`visible`: chance that some of the tile is in view. `share`: expected part of "
+            "the screen that it fills. `center`: chance that it holds the view's centre."
+        ),
+    ] = "visible"
+    grid: Annotated[Grid, _about("Columns and rows of the equirectangular frame.")] = _NO_GRID
+    srd: Annotated[
+        Srds | None,
+        _about("In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."),
+    ] = None
+    cube: Annotated[bool, _about(f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")] = False
+    ladder: Annotated[
+        Ladder | None,
+        _about(
+            "Asks for a quality plan: rising bits a second, one list for every tile or a list "
+            "for each."
+        ),
+    ] = None
+    budget: Annotated[Budget | None, _about("Bits a second for all tiles, with `ladder`.")] = None
+    fov: Annotated[tuple[Degrees, Degrees], _about("Horizontal and vertical degrees.")] = (100, 90)
+    learn: Annotated[bool, _about("Whether these poses count toward the audience.")] = True
+    seq: Annotated[int | float | None, _about("Echoed by the reply or the error.")] = None
+    axes: Annotated[Axes, _about("The convention of the quaternions.")] = "webxr"
+    yaw_offset: Annotated[
+        float, Meta(ge=-360, le=360), _about("The yaw, in degrees, that the identity pose faces.")
+    ] = 0.0
+
+    @property
+    def layout(self) -> Layout:
+        return rectangles(self.srd) if self.srd else "cube" if self.cube else self.grid
+
+    def __post_init__(self) -> None:
+        if self.position is _NO_POSITION and (self.video or self.windows):
+            raise Refusal(Cause.invalid, "required with `video` or `windows`", "position")
+        if self.windows or self.srd or self.grid is not _NO_GRID:
+            self._check_reply()
+        if self.ladder or self.budget is not None:
+            self._check_plan()
+
+    def _check_reply(self) -> None:
+        for index, (start, end) in enumerate(self.windows or ()):
+            if end < start:
+                raise Refusal(Cause.invalid, "ends before it starts", f"windows[{index}]")
+        if bool(self.srd) + self.cube + (self.grid is not _NO_GRID) > 1:
+            raise Refusal(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
+        values = len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
+        if values > limits.REPLY_VALUES:
+            raise Refusal(
+                Cause.invalid,
+                f"these tiles and windows make {values:,} values, "
+                f"over the limit of {limits.REPLY_VALUES:,} a reply",
+                "grid",
+            )
+
+    def _check_plan(self) -> None:
+        if self.ladder is None or self.budget is None:
+            missing = "budget" if self.ladder else "ladder"
+            raise Refusal(Cause.invalid, "a quality plan needs both `ladder` and `budget`", missing)
+        ladders, tiles = len(per_tile(self.ladder)), tile_count(self.layout)
+        if ladders not in (1, tiles):
+            raise Refusal(Cause.invalid, f"there are {ladders} ladders for {tiles} tiles", "ladder")
+
+
+@lru_cache(maxsize=64)
+def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
+    """Each tile's bitrates, or the one list that serves them all."""
+    if len({type(entry) for entry in ladder}) > 1:
+        raise Refusal(Cause.invalid, "mixes bitrates with lists of bitrates", "ladder")
+    ladders = cast(tuple[Rates, ...], ladder if isinstance(ladder[0], tuple) else (ladder,))
+    if len(ladders[0]) > limits.QUALITIES:
+        raise Refusal(Cause.invalid, f"has over {limits.QUALITIES} qualities", "ladder")
+    if any(low >= high for rates in ladders for low, high in pairwise(rates)):
+        raise Refusal(Cause.invalid, "bitrates must rise from the lowest quality", "ladder")
+    return ladders
+
+
+PostTwin = twin(Post, json_schema_extra={"examples": [EXAMPLE]})
+_decode = json.Decoder(Post).decode
+
+
+def parse_post(body: bytes) -> Post:
+    try:
+        return _decode(body)
+    except MsgspecError as error:
+        field, message = "", str(error)
+    try:
+        PostTwin.model_validate_json(body)
+    except ValidationError as error:
+        field, message = first_fault(error)
+    cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
+    raise Refusal(cause, message, field or None)
+
+
+class _Numbered(BaseModel, strict=True):
+    seq: Seq | None = None
+
+
+def read_seq(body: bytes) -> float | None:
+    """The `seq` of a request that is refused, if it has a good one."""
+    with suppress(ValidationError):
+        return _Numbered.model_validate_json(body).seq
+    return None

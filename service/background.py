@@ -1,0 +1,32 @@
+"""Background work that must outlive its own failures."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Awaitable, Callable
+
+from model.errors import ForeviewError
+from service.telemetry import metrics
+
+log = logging.getLogger("foreview.chores")
+
+
+async def every(seconds: float, task: str, work: Callable[[], Awaitable[None]]) -> None:
+    # Chores that began together would always fall together, in one long pause.
+    await asyncio.sleep(random.uniform(0, seconds))
+    while True:
+        await attempt(task, work)
+        await asyncio.sleep(seconds)
+
+
+async def attempt(task: str, work: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await work()
+    except Exception as error:
+        report(task, error)
+
+
+def report(task: str, error: Exception) -> None:
+    metrics.FAILURES[task].inc()
+    expected = isinstance(error, ForeviewError | OSError)
+    log.error("the %s task failed: %s", task, error, exc_info=None if expected else error)

@@ -1,0 +1,1 @@
+"""From a parsed post to its reply, a batch at a time."""

@@ -1,0 +1,1 @@
+"""What outlives a restart: audience sums, cubes and deployed models."""

@@ -1,0 +1,1 @@
+"""What the service tells of itself: metrics, logs, live accuracy and recordings."""

@@ -1,0 +1,1 @@
+"""The ML engineer's commands. They import their work late, so that help is quick."""

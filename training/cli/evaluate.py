@@ -1,0 +1,139 @@
+"""`foreview evaluate`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from model.errors import ForeviewError
+from service.cli import options
+
+if TYPE_CHECKING:
+    from model.formats.trace import Video
+    from model.runner import Device
+    from training.evaluation.protocol import Case
+    from training.evaluation.tables import Report
+
+
+@click.command()
+@click.argument("traces", nargs=-1, required=True, type=options.EXISTING_PATH)
+@click.option(
+    "--model",
+    "models",
+    type=options.MODEL_FILE,
+    multiple=True,
+    help="Repeat it to compare files with the first.  [default: shipped]",
+)
+@click.option(
+    "--audience",
+    "audiences",
+    type=click.IntRange(0),
+    multiple=True,
+    help="How many other viewers the model may see; repeat it for more rows.  [default: 0 and 48]",
+)
+@click.option("--baselines", is_flag=True, help="Add the other baselines. Takes minutes.")
+@click.option("--video", "patterns", multiple=True, help="Score only `name`, or `set/*` and so on.")
+@click.option("--whole", is_flag=True, help="Score all of a published set, not its test clips.")
+@click.option("--far", is_flag=True, help="Also score windows 10 and 20 s ahead.")
+@click.option(
+    "--stream",
+    type=options.EXISTING_FILE,
+    metavar="BANDWIDTH.csv",
+    help="Also simulate tiled streaming over these throughput logs.",
+)
+@click.option("--details", is_flag=True, help="Also show intervals, calibration and QoE.")
+@click.option("--per-video", is_flag=True, help="Also show each video's scores.")
+@click.option(
+    "--json", "json_file", type=options.NewFile(".json"), help="Write the full report here."
+)
+@options.data
+@options.device
+def evaluate(
+    traces: tuple[Path, ...], models: tuple[Path, ...], audiences: tuple[int, ...],
+    baselines: bool, patterns: tuple[str, ...], whole: bool, far: bool, details: bool,
+    per_video: bool, stream: Path | None, json_file: Path | None, data: Path, device: "Device",
+) -> None:  # fmt: skip
+    """Score model files on trace files or folders, beside a head that stays still."""
+    from model.formats.atomic import atomic_write
+    from model.formats.cube import CubeFolder
+    from model.formats.trace import read_videos
+    from training.data.content import cube_of
+    from training.evaluation.contenders import load_models, model_rows
+    from training.evaluation.evaluate import evaluate
+    from training.evaluation.forecasts import still
+    from training.evaluation.protocol import MAX_AUDIENCE, Forecaster
+    from training.evaluation.streaming.bandwidth import read_links
+    from training.evaluation.streaming.report import add_to_report, simulate, streaming_table
+
+    links = read_links(stream) if stream else []
+    predictors = load_models(models, device)
+    videos = read_videos(traces)
+    asked = _choose(videos, patterns, whole, far)
+    scored = {case.video.key: case.video for case in asked}
+    unscored = [video for video in videos if video.key not in scored]
+    rivals: dict[str, Forecaster] = {"still": still}
+    if baselines:
+        from training.evaluation.baselines import lineup
+
+        rivals = lineup.baselines(unscored)
+
+    # First, since it may refuse these traces.
+    everyone = rivals | model_rows(predictors, audiences or (0, MAX_AUDIENCE))[0]
+    streamed = simulate(asked, everyone, unscored, links) if links else []
+
+    report: Report = {}
+    cubes = CubeFolder(data)
+    for name in dict.fromkeys(video.set for video in scored.values()):
+        content = any(cube_of(video, cubes) for video in scored.values() if video.set == name)
+        rows, pairs = model_rows(
+            predictors, audiences or (0, MAX_AUDIENCE), cubes if content else None
+        )
+        report |= evaluate((case for case in asked if case.video.set == name), rivals | rows, pairs)
+
+    click.echo("\n\n".join(_tables(report, far, details, per_video)))
+    if streamed:
+        click.echo("\n" + streaming_table(streamed))
+        add_to_report(report, streamed)
+    if json_file:
+        with atomic_write(json_file) as file:
+            file.write(json.dumps(report, indent=1).encode())
+
+
+def _choose(
+    videos: Sequence["Video"], patterns: Sequence[str], whole: bool, far: bool
+) -> list["Case"]:
+    from training.evaluation.protocol import cases
+
+    for pattern in patterns:
+        named = [video for video in videos if video.matches([pattern])]
+        if not named:
+            raise ForeviewError(f"no video matches {pattern!r}; the first is {videos[0].key!r}")
+        if not any(cases(named, not whole)) and any(cases(named, clips=False)):
+            raise ForeviewError(f"{pattern!r} has no test clip: add --whole to score it")
+    chosen = [video for video in videos if not patterns or video.matches(patterns)]
+    if asked := list(cases(chosen, not whole, far)):
+        return asked
+    if any(cases(chosen, clips=False)):
+        raise ForeviewError("these traces hold none of their set's test clips: add --whole")
+    raise ForeviewError("nothing to score: a trace must cover one second before and five after")
+
+
+def _tables(report: "Report", far: bool, details: bool, per_video: bool) -> Iterator[str]:
+    from training.evaluation import tables
+
+    rows = [scores for predictors in report.values() for scores in predictors.values()]
+    yield tables.table(report)
+    if any(scores["versus"] for scores in rows):
+        yield tables.difference_table(report)
+    if details:
+        yield tables.table(report, intervals=True, notes=False)
+        yield tables.table(report, tables.PROBABILITIES, notes=False)
+        yield tables.table(report, tables.PAPER, notes=False)
+    if any("far_missed" in scores for scores in rows):
+        yield tables.table(report, tables.FAR, notes=False)
+    elif far:
+        yield "No trace is long enough to score the far windows."
+    if per_video:
+        yield tables.video_table(report)

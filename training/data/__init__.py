@@ -1,0 +1,1 @@
+"""From players' logs to trace files, and from those to training samples."""

@@ -1,0 +1,9 @@
+"""Finding the content cube of a video in a trace file."""
+
+from model.formats.cube import Cube, CubeFolder
+from model.formats.trace import Video
+
+
+def cube_of(video: Video, cubes: CubeFolder) -> Cube | None:
+    """The cube added as `set/video`, else the one added as `video`."""
+    return cubes.read(video.key) or cubes.read(video.name)

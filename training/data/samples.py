@@ -1,0 +1,112 @@
+"""Training batches, drawn at random from traces and passed through the service's own features.
+
+B samples · S future instants that are scored · N poses, of all traces end to end
+"""
+
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from model.arrays import Floats, Ints
+from model.errors import ForeviewError
+from model.features import history, saliency
+from model.features.audience import COLUMNS, ROWS
+from model.formats.model_file import Contract, model_inputs
+from model.formats.trace import Video
+from model.sphere import tile_index
+from training.data import players
+from training.data.maps import MapTables
+
+# Traces lie end to end on one time line, this far apart.
+_BETWEEN_S = 100.0
+
+
+class Batch(NamedTuple):
+    inputs: tuple[Floats, ...]
+    ahead_S: Floats
+    truth_BS2: Floats
+    # Whether the trace lasts until that instant.
+    known_BS: Floats
+    # The prior's probability for the cell that the viewer then looked at.
+    prior_BS: Floats
+
+
+class Samples:
+    def __init__(
+        self,
+        videos: Sequence[Video],
+        content: Mapping[str, Ints],
+        contract: Contract,
+        set_weights: Mapping[str, float],
+        viewers: Container[str] | None = None,
+    ) -> None:
+        """With `viewers`, only they are predicted; the others are still their audience."""
+        self._contract = contract
+        self._maps = MapTables(videos, content)
+        self.general_prior = self._maps.general_prior()
+
+        traces = [
+            (index, viewer[trace.viewer], set_weights.get(video.set, 1.0), trace)
+            for index, video in enumerate(videos)
+            for viewer in [{name: column for column, name in enumerate(video.viewers)}]
+            for trace in video.traces
+            if viewers is None or trace.viewer in viewers
+        ]
+        video_, viewer_, weight_, trace_ = zip(*traces, strict=True)
+        self._video, self._viewer = np.array(video_), np.array(viewer_)
+        length = np.array([trace.t[-1] - trace.t[0] for trace in trace_])
+        self._start = np.cumsum(length + _BETWEEN_S) - length
+        self._end = self._start + length
+        self._shift = self._start - [trace.t[0] for trace in trace_]
+        self._line_N = np.concatenate([t.t + s for t, s in zip(trace_, self._shift, strict=True)])
+        # Yaw and pitch as one complex number, for one interpolation to give both.
+        self._angles_N = np.concatenate([t.yaw_deg + 1j * t.pitch_deg for t in trace_])
+
+        self._span = np.maximum(length - 1, 0)
+        if not self._span.any():
+            raise ForeviewError(
+                "no trace lasts longer than a second: there is nothing to learn from"
+            )
+        self._odds = np.cumsum(self._span * weight_)
+
+    def draw(self, rng: np.random.Generator, count: int, ahead_S: Floats) -> Batch:
+        trace_B = np.searchsorted(self._odds, rng.random(count) * self._odds[-1], side="right")
+        start_B1, end_B1 = self._start[trace_B, None], self._end[trace_B, None]
+        # The newest pose is always a recorded one: one between two would show the next.
+        moment_B = start_B1[:, 0] + rng.random(count) * self._span[trace_B]
+        pose_B = np.searchsorted(self._line_N, moment_B - 1e-6)
+        now_B1 = self._line_N[pose_B, None]
+        native_BP = now_B1 - self._line_N[np.maximum(pose_B[:, None] - np.arange(players.POSES), 0)]
+        native_BP[pose_B[:, None] < np.arange(players.POSES)] = _BETWEEN_S
+
+        mirrored_B = rng.random(count) < 0.5
+
+        def path(line_BP: Floats) -> Floats:
+            angles_BP = np.interp(line_BP.clip(start_B1, end_B1), self._line_N, self._angles_N)
+            return np.stack(
+                [np.where(mirrored_B[:, None], -1, 1) * angles_BP.real, angles_BP.imag], -1
+            )
+
+        poses, owner = players.as_sent(rng, native_BP, lambda age_BP: path(now_B1 - age_BP))
+        trajectory_BH3, _ = history.resample(
+            poses, owner, np.zeros(count), self._contract.history_samples
+        )
+        instants_T = np.array(self._contract.saliency_instants_s)
+        media_BT = now_B1 - self._shift[trace_B, None] + instants_T
+        maps = self._maps.draw(rng, self._video[trace_B], self._viewer[trace_B], media_BT)
+        for channel in (maps.content_BTC, maps.audience_BTC):
+            rows = channel.reshape(count, -1, COLUMNS)
+            rows[mirrored_B] = rows[mirrored_B, :, ::-1]
+
+        truth_BS2 = path(now_B1 + ahead_S)
+        cell_BS = tile_index(truth_BS2[..., 0], truth_BS2[..., 1], COLUMNS, ROWS)
+        nearest_S = np.abs(ahead_S[:, None] - instants_T).argmin(axis=1)
+        prior_BTC = saliency.prior(maps, self.general_prior, np.eye(len(instants_T), dtype="f4"))
+        return Batch(
+            model_inputs(trajectory_BH3, maps),
+            ahead_S.astype(np.float32),
+            truth_BS2.astype(np.float32),
+            (now_B1 + ahead_S <= end_B1).astype(np.float32),
+            prior_BTC[np.arange(count)[:, None], nearest_S, cell_BS],
+        )

@@ -1,0 +1,31 @@
+"""Every baseline, by the name that tables give it."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from model.formats.trace import Video
+from training.evaluation.baselines.cluster import cluster
+from training.evaluation.baselines.panosalnet import PanoSalNet, lessons_in
+from training.evaluation.baselines.parima import Parima
+from training.evaluation.baselines.velocity import damped_velocity
+from training.evaluation.forecasts import still
+from training.evaluation.protocol import Forecaster
+
+log = logging.getLogger("foreview.training")
+
+
+def baselines(
+    unscored: Sequence[Video], cache: Path = Path("runs/baselines")
+) -> dict[str, Forecaster]:
+    """The LSTM trains on `unscored`, less any test videos, and keeps its weights in `cache`."""
+    found: dict[str, Forecaster] = {
+        "still": still,
+        "damped velocity": damped_velocity,
+        "PARIMA": Parima(),
+        "Cluster": cluster,
+    }
+    if lessons_in(unscored):
+        return found | {"PanoSalNet's LSTM": PanoSalNet.trained(unscored, cache)}
+    log.warning("PanoSalNet's LSTM is left out: it needs videos to train on that are not scored")
+    return found

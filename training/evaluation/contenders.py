@@ -1,0 +1,40 @@
+"""The rows that model files get in a table, and which of them are compared."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+from model import SHIPPED_MODEL
+from model.formats.cube import CubeFolder
+from model.predictor import Predictor
+from model.runner import Device, Runner
+from training.evaluation.forecasts import ModelForecaster
+from training.evaluation.protocol import MAX_AUDIENCE, Forecaster
+
+
+def load_models(paths: Sequence[Path], device: Device) -> dict[str, Predictor]:
+    """By the file's name, or by its path where names repeat. With no paths, the shipped model."""
+    paths = paths or [SHIPPED_MODEL]
+    distinct = len({path.name for path in paths}) == len(paths)
+    return {p.name if distinct else str(p): Predictor(Runner(p, device)) for p in paths}
+
+
+def model_rows(
+    predictors: Mapping[str, Predictor], audiences: Sequence[int], cubes: CubeFolder | None = None
+) -> tuple[dict[str, Forecaster], list[tuple[str, str]]]:
+    """Each model at each audience, with and without cubes; and later models against the first."""
+    rows: dict[str, Forecaster] = {}
+    pairs = []
+    for audience, content in product(audiences, [None, cubes] if cubes else [None]):
+        inputs = _inputs(audience, content is not None)
+        names = [f"{model}, {inputs}" for model in predictors] if len(predictors) > 1 else [inputs]
+        for name, predictor in zip(names, predictors.values(), strict=True):
+            rows[name] = ModelForecaster(predictor, audience, content)
+        pairs += [(name, names[0]) for name in names[1:]]
+    return rows, pairs
+
+
+def _inputs(audience: int, content: bool) -> str:
+    crowd = "audience" if audience == MAX_AUDIENCE else f"audience of {audience}"
+    extras = [crowd] * bool(audience) + ["content"] * content
+    return f"with {' and '.join(extras)}" if extras else "motion alone"
