@@ -40,16 +40,16 @@ class Query:
     plan_tiling: Tiling | None = None
 
 
-class Scene(NamedTuple):
+class SaliencyInputs(NamedTuple):
     """All that is known of each query's video, before the head comes into it."""
 
     position_B: Floats
     rate_B: Floats
     maps: Maps
 
-    def rows(self, rows: list[int]) -> "Scene":
+    def rows(self, rows: list[int]) -> "SaliencyInputs":
         maps = Maps._make(array[rows] for array in self.maps)
-        return Scene(self.position_B[rows], self.rate_B[rows], maps)
+        return SaliencyInputs(self.position_B[rows], self.rate_B[rows], maps)
 
 
 class Answers(NamedTuple):
@@ -74,21 +74,21 @@ class Predictor:
 
     def predict(self, trajectory_BH3: Floats, queries: Sequence[Query]) -> list[Answers]:
         """No answer depends on the other queries of its batch."""
-        scene = self.scene(queries)
-        return self.answers(queries, scene, self.run(trajectory_BH3, scene))
+        videos = self.saliency_inputs(queries)
+        return self.answers(queries, videos, self.run(trajectory_BH3, videos))
 
-    def scene(self, queries: Sequence[Query]) -> Scene:
+    def saliency_inputs(self, queries: Sequence[Query]) -> SaliencyInputs:
         position_B = np.array([query.position for query in queries], np.float64)
         # A paused player is answered as if it played on now.
         rate_B = np.maximum([query.rate or 1.0 for query in queries], _SLOWEST_RATE)
         maps = _fetch(queries, position_B[:, None] + rate_B[:, None] * self._saliency_T)
-        return Scene(position_B, rate_B, maps)
+        return SaliencyInputs(position_B, rate_B, maps)
 
-    def run(self, trajectory_BH3: Floats, scene: Scene) -> tuple[Floats, Floats]:
-        return self.runner.run(model_inputs(trajectory_BH3, scene.maps))
+    def run(self, trajectory_BH3: Floats, videos: SaliencyInputs) -> tuple[Floats, Floats]:
+        return self.runner.run(model_inputs(trajectory_BH3, videos.maps))
 
     def answers(
-        self, queries: Sequence[Query], scene: Scene, outputs: tuple[Floats, Floats]
+        self, queries: Sequence[Query], videos: SaliencyInputs, outputs: tuple[Floats, Floats]
     ) -> list[Answers]:
         groups: dict[tuple[Tiling, Tiling | None, int, int], list[int]] = {}
         for index, query in enumerate(queries):
@@ -96,13 +96,15 @@ class Predictor:
             shape = (len(asked), instants_for(asked)) if asked else (0, DEFAULT_INSTANTS)
             groups.setdefault((query.tiling, query.plan_tiling, *shape), []).append(index)
         if len(groups) == 1:
-            return [self._answer(r, queries, scene, *outputs, key[-1]) for key, r in groups.items()]
+            return [
+                self._answer(r, queries, videos, *outputs, key[-1]) for key, r in groups.items()
+            ]
         mixture_BF5K, direction_BF2 = outputs
         return [
             self._answer(
                 r,
                 [queries[i] for i in r],
-                scene.rows(r),
+                videos.rows(r),
                 mixture_BF5K[r],
                 direction_BF2[r],
                 key[-1],
@@ -114,20 +116,20 @@ class Predictor:
         self,
         rows: list[int],
         queries: Sequence[Query],
-        scene: Scene,
+        videos: SaliencyInputs,
         mixture_QF5K: Floats,
         direction_QF2: Floats,
         instants: int,
     ) -> Answers:
-        first, position_Q11 = queries[0], scene.position_B[:, None, None]
+        first, position_Q11 = queries[0], videos.position_B[:, None, None]
         if first.windows:
             windows_QW2: Floats = np.array([query.windows for query in queries], np.float64)
         else:
             windows_QW2 = position_Q11 + DEFAULT_WINDOWS_W2
         at = self._usual
-        if first.windows or (scene.rate_B != 1).any():
+        if first.windows or (videos.rate_B != 1).any():
             at = sample(
-                (windows_QW2 - position_Q11) / scene.rate_B[:, None, None], instants, self.contract
+                (windows_QW2 - position_Q11) / videos.rate_B[:, None, None], instants, self.contract
             )
         shape = (*windows_QW2.shape[:2], instants)
 
@@ -140,12 +142,12 @@ class Predictor:
         # What the components leave goes to the prior.
         left_QW1S = (at.part_S - np.einsum("qwsk->qws", mixture_5QWSK[0]))[:, :, None]
         left_QWT = (left_QW1S @ at.nearest_QWST)[:, :, 0]
-        prior_QWC = saliency.prior(scene.maps, self._general_C, left_QWT)
-        used_Q2 = scene.maps.used_B2
+        prior_QWC = saliency.prior(videos.maps, self._general_C, left_QWT)
+        used_Q2 = videos.maps.used_B2
         if at.far_QWS is not None:
             ahead_QWS = np.broadcast_to(at.ahead_QWS, shape)
             far_QWS = np.broadcast_to(at.far_QWS, shape)
-            far_QWSC, used_Q2 = self._far_priors(queries, scene, ahead_QWS, far_QWS)
+            far_QWSC, used_Q2 = self._far_priors(queries, videos, ahead_QWS, far_QWS)
             far_QWC = (left_QW1S @ far_QWSC)[:, :, 0]
             prior_QWC += far_QWC
             direction_QW2 = _toward_prior(direction_QW2, at.kept_QWS @ at.part_S, far_QWC)
@@ -167,25 +169,25 @@ class Predictor:
         )
 
     def _far_priors(
-        self, queries: Sequence[Query], scene: Scene, ahead_QWS: Floats, far_QWS: Bools
+        self, queries: Sequence[Query], videos: SaliencyInputs, ahead_QWS: Floats, far_QWS: Bools
     ) -> tuple[Floats, Bools]:
         """The prior at each instant past the horizon, from the maps of its own second."""
         far = far_QWS.nonzero()
-        query_N, rate_N = far[0], scene.rate_B[far[0]]
-        second_N = np.rint(scene.position_B[query_N] + rate_N * ahead_QWS[far])
+        query_N, rate_N = far[0], videos.rate_B[far[0]]
+        second_N = np.rint(videos.position_B[query_N] + rate_N * ahead_QWS[far])
         # Neighbouring instants often share a second, which is then looked up once.
         new_N = np.ones(len(query_N), bool)
         new_N[1:] = (second_N[1:] != second_N[:-1]) | (query_N[1:] != query_N[:-1])
         query_M, second_M = query_N[new_N], second_N[new_N]
         maps = _fetch([queries[i] for i in query_M.tolist()], second_M[:, None])
-        used_Q2 = scene.maps.used_B2.copy()
+        used_Q2 = videos.maps.used_B2.copy()
         np.logical_or.at(used_Q2, query_M, maps.used_B2)
 
         # Where nobody has got that far, as in a live stream, the last map that there is grows old.
         unseen_M = ~maps.used_B2[:, 1]
-        last_s = scene.position_B + scene.rate_B * self._saliency_T[-1]
-        maps.audience_BTC[unseen_M, 0] = scene.maps.audience_BTC[query_M[unseen_M], -1]
-        maps.crowd_BT2[unseen_M, 0] = scene.maps.crowd_BT2[query_M[unseen_M], -1]
+        last_s = videos.position_B + videos.rate_B * self._saliency_T[-1]
+        maps.audience_BTC[unseen_M, 0] = videos.maps.audience_BTC[query_M[unseen_M], -1]
+        maps.crowd_BT2[unseen_M, 0] = videos.maps.crowd_BT2[query_M[unseen_M], -1]
         maps.crowd_BT2[:, 0, 1] += unseen_M * (second_M - last_s[query_M])
 
         prior_M1C = saliency.prior(maps, self._general_C, _WHOLE, saliency.FAR_CONTENT_TRUST)

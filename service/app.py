@@ -20,7 +20,7 @@ from service.api.pages import page_routes
 from service.api.predict import Token, predict_route, refusal_response
 from service.api.reply_schema import ErrorReply
 from service.engine import Engine
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.storage.archive import StorageError
 from service.telemetry import metrics
 
@@ -121,17 +121,17 @@ async def _error_response(request: Request, error: Exception) -> Response:
     return response
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def _as_refusal(error: Exception) -> ApiError:
     match error:
-        case Refusal():
+        case ApiError():
             return error
         case StorageError() | OSError():
-            return Refusal(Cause.storage, str(error))
+            return ApiError(Cause.storage, str(error))
         case HTTPException():
             causes = {404: Cause.not_found, 405: Cause.wrong_method}
-            return Refusal(causes.get(error.status_code, Cause.malformed), error.detail)
+            return ApiError(causes.get(error.status_code, Cause.malformed), error.detail)
         case RequestValidationError():
             fault = error.errors()[0]
-            return Refusal(Cause.invalid, fault["msg"], str(fault["loc"][-1]))
+            return ApiError(Cause.invalid, fault["msg"], str(fault["loc"][-1]))
         case _:
-            return Refusal(Cause.invalid, str(error))
+            return ApiError(Cause.invalid, str(error))

@@ -15,7 +15,7 @@ from service import background, limits
 from service.api.auth import Access
 from service.api.bodies import check_size
 from service.api.schema import Post, parse_post, per_tile
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.inference.batcher import Batcher
 from service.inference.job import Client, Job
 from service.inference.models import Models
@@ -70,11 +70,11 @@ class Engine:
             check_size(len(body), limits.BODY_BYTES)
             if not 0 < len(session) <= limits.SESSION_ID_LENGTH or "/" in session:
                 message = f"a session id has 1 to {limits.SESSION_ID_LENGTH} characters, and no /"
-                raise Refusal(Cause.invalid, message, "id")
+                raise ApiError(Cause.invalid, message, "id")
             post = parse_post(body)
             if grant:
                 grant.check(session, post.video)
-        except Refusal as refusal:
+        except ApiError as refusal:
             return client.refuse(refusal)
 
         layout = post.layout
@@ -96,11 +96,11 @@ class Engine:
         try:
             tilings = [self._tilings.get(key) or await self._tilings.build(key) for key in keys]
             video = await self.videos.find(post.video) if post.video else _NO_SALIENCY
-        except Refusal as refusal:
+        except ApiError as refusal:
             return client.refuse(refusal)
         except Exception as error:
             background.report("load", error)
-            return client.refuse(Refusal(Cause.internal, "the service failed on this post"))
+            return client.refuse(ApiError(Cause.internal, "the service failed on this post"))
         return self._queue(session, post, tilings, video, client)
 
     def _queue(

@@ -27,7 +27,7 @@ class Cause(Enum):
         self.status, self.meaning = status, meaning
 
 
-class Refusal(ForeviewError):
+class ApiError(ForeviewError):
     def __init__(self, cause: Cause, message: str, field: str | None = None) -> None:
         super().__init__(f"{field}: {message}" if field else message)
         self.cause, self.field = cause, field

@@ -200,7 +200,7 @@ class RealtimeNetwork(nn.Module):
 
         cubes = motion.reshape(-1, len(self.trajectory_time), self.embed_trajectory.in_features)
         trajectory_BLD = self.embed_trajectory(cubes) + self.embed_stance(stance)[:, None]
-        # A flat map embeds as nought, so it is the same as no map.
+        # A flat map embeds as zero, so it is the same as no map.
         instants_BTD = (
             self.embed_content(self.turn(content_BTC.sqrt() - 1, waves))
             + self.embed_audience(self.turn(audience_BTC.sqrt() - 1, waves))

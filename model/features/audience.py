@@ -1,6 +1,6 @@
 """Audience maps: for each second of a video, the sum of where its viewers looked.
 
-A viewer gives one *look* a second: their first direction in it, rounded to a *spot* of a fine
+A viewer gives one *look* a second: their first direction in it, quantised to a point of a fine
 lattice. A look adds `LOOK_WEIGHT` to the four cells around it, in whole numbers, so that sums are
 exact, add in any order, and count their own viewers.
 """
@@ -19,16 +19,16 @@ MIN_VIEWERS = 3
 NO_LOOK = 0
 EMPTY_MAP = bytes(CELLS * SUM.itemsize)
 
-_STEPS = 8  # spots from one cell's centre to the next
+_STEPS = 8  # lattice points from one cell's centre to the next
 LOOK_WEIGHT = _STEPS**2
-_SPOT_COLUMNS, _SPOT_ROWS = COLUMNS * _STEPS, (ROWS - 1) * _STEPS + 1
+_FINE_COLUMNS, _FINE_ROWS = COLUMNS * _STEPS, (ROWS - 1) * _STEPS + 1
 
 
 def _spread() -> Ints:
-    """[spot, cell]: what a look adds to a map."""
-    down = np.abs(np.arange(_SPOT_ROWS)[:, None] - np.arange(ROWS) * _STEPS)
-    across = np.abs(np.arange(_SPOT_COLUMNS)[:, None] - np.arange(COLUMNS) * _STEPS)
-    across = np.minimum(across, _SPOT_COLUMNS - across)
+    """[look, cell]: what a look adds to a map."""
+    down = np.abs(np.arange(_FINE_ROWS)[:, None] - np.arange(ROWS) * _STEPS)
+    across = np.abs(np.arange(_FINE_COLUMNS)[:, None] - np.arange(COLUMNS) * _STEPS)
+    across = np.minimum(across, _FINE_COLUMNS - across)
     by_row, by_column = (np.maximum(_STEPS - d, 0).astype(np.uint8) for d in (down, across))
     return np.pad(np.kron(by_row, by_column), ((1, 0), (0, 0)))
 
@@ -36,21 +36,21 @@ def _spread() -> Ints:
 _SPREAD = _spread()
 
 
-def spots(yaw_deg: Floats, pitch_deg: Floats) -> Ints:
-    column = np.rint(((yaw_deg / 360 + 0.5) * COLUMNS - 0.5) * _STEPS) % _SPOT_COLUMNS
-    row = np.clip(np.rint(((0.5 - pitch_deg / 180) * ROWS - 0.5) * _STEPS), 0, _SPOT_ROWS - 1)
-    spot: Ints = (1 + row * _SPOT_COLUMNS + column).astype(np.uint16)
-    return spot
+def quantise(yaw_deg: Floats, pitch_deg: Floats) -> Ints:
+    column = np.rint(((yaw_deg / 360 + 0.5) * COLUMNS - 0.5) * _STEPS) % _FINE_COLUMNS
+    row = np.clip(np.rint(((0.5 - pitch_deg / 180) * ROWS - 0.5) * _STEPS), 0, _FINE_ROWS - 1)
+    look: Ints = (1 + row * _FINE_COLUMNS + column).astype(np.uint16)
+    return look
 
 
-def look_maps(spot: Ints) -> Ints:
+def look_maps(look: Ints) -> Ints:
     """[..., cell]: the map of each look alone; empty for `NO_LOOK`."""
-    return _SPREAD.take(spot, axis=0)
+    return _SPREAD.take(look, axis=0)
 
 
-def with_look(sums: bytes | None, spot: int) -> bytes:
+def with_look(sums: bytes | None, look: int) -> bytes:
     """A stored map, or none, with one more look."""
-    more: Ints = np.frombuffer(sums or EMPTY_MAP, SUM) + _SPREAD[spot]
+    more: Ints = np.frombuffer(sums or EMPTY_MAP, SUM) + _SPREAD[look]
     return more.tobytes()
 
 
@@ -77,10 +77,10 @@ def first_in_second(media_s: Floats, owner: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(first), second[first]
 
 
-def sum_by_group(group: Ints, spot: Ints, groups: int) -> Ints:
+def sum_by_group(group: Ints, look: Ints, groups: int) -> Ints:
     """[group, cell]: the summed maps of each group's looks."""
     order = np.argsort(group, kind="stable")
     present, starts = np.unique(group[order], return_index=True)
     sums = np.zeros((groups, CELLS), SUM)
-    sums[present] = np.add.reduceat(look_maps(spot[order]), starts, axis=0, dtype=SUM)
+    sums[present] = np.add.reduceat(look_maps(look[order]), starts, axis=0, dtype=SUM)
     return sums

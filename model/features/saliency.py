@@ -51,7 +51,7 @@ class Maps(NamedTuple):
 
     content_BTC: Floats
     audience_BTC: Floats
-    # Nought where there is no audience; else how far to trust its size, and how old its map is.
+    # Zero where there is no audience; else how far to trust its size, and how old its map is.
     crowd_BT2: Floats
     used_B2: Bools  # whether there is any content, and any audience
 

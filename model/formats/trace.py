@@ -61,16 +61,16 @@ class Video:
 
     @cached_property
     def looks(self) -> tuple[Ints, Ints]:
-        """The seconds that anyone saw, and [second, viewer] spots, in the order of `viewers`."""
+        """The seconds that anyone saw, and [second, viewer] looks, in the order of `viewers`."""
         column = {viewer: index for index, viewer in enumerate(self.viewers)}
         found = [audience.first_in_second(t.t, np.zeros(len(t.t), int)) for t in self.traces]
         seconds = np.unique(np.concatenate([second for _, second in found]))
-        spots = np.full((len(seconds), len(column)), audience.NO_LOOK, np.uint16)
+        looks = np.full((len(seconds), len(column)), audience.NO_LOOK, np.uint16)
         for trace, (pose, second) in zip(self.traces, found, strict=True):
-            spots[np.searchsorted(seconds, second), column[trace.viewer]] = audience.spots(
+            looks[np.searchsorted(seconds, second), column[trace.viewer]] = audience.quantise(
                 trace.yaw_deg[pose], trace.pitch_deg[pose]
             )
-        return seconds, spots
+        return seconds, looks
 
 
 def read_videos(paths: Sequence[Path]) -> list[Video]:

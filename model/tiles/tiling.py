@@ -66,7 +66,7 @@ class Tiling:
         """[W, T], from the mixture's mass on the lattice and the prior's on its own cells."""
         tiles_WT = cells_WL if self.from_cells is None else cells_WL @ self.from_cells
         tiles_WT += prior_WC @ self.from_prior
-        # Rounding can leave an empty tile a hair under nought.
+        # Rounding can leave an empty tile a hair under zero.
         return np.abs(tiles_WT, out=tiles_WT)
 
 

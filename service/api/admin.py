@@ -13,7 +13,7 @@ from model.formats.cube import MAX_ID_LENGTH, Cube
 from service import limits
 from service.api.bodies import read_body
 from service.engine import Engine
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.ingest.npy import cube_from_npy
 from service.storage import catalogue
 from service.storage.catalogue import Holdings, VideoFacts
@@ -57,7 +57,7 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
 
     def holdings(video: str) -> Holdings:
         if not (found := Holdings(data, video)):
-            raise Refusal(Cause.not_found, "there is no cube or audience under this id")
+            raise ApiError(Cause.not_found, "there is no cube or audience under this id")
         return found
 
     @router.get("/videos")
@@ -96,7 +96,7 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
     async def remove_cube(video: _Video) -> None:
         """Deletes the video's cube. Its audience stays."""
         if not await asyncio.to_thread(engine.cubes.remove, video):
-            raise Refusal(Cause.not_found, "there is no cube under this id")
+            raise ApiError(Cause.not_found, "there is no cube under this id")
         engine.videos.forget(video)
 
     @router.delete("/audiences/{video:text}", status_code=204)
@@ -109,7 +109,7 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
 def _add_model_routes(router: APIRouter, engine: Engine) -> None:
     def folder() -> ModelFolder:
         if engine.settings.model:
-            raise Refusal(Cause.invalid, "this replica serves --model; replace that file instead")
+            raise ApiError(Cause.invalid, "this replica serves --model; replace that file instead")
         return ModelFolder(engine.settings.data)
 
     @router.put("/model", openapi_extra=_UPLOAD)
@@ -132,5 +132,5 @@ def _cube(video: str, upload: bytes, fps: float | None) -> Cube:
         cube = Cube.decode(upload)
         return Cube(cube.info.model_copy(update={"video": video}), cube.maps_SHW)
     if fps is None:
-        raise Refusal(Cause.invalid, "say how many maps a second the .npy holds", "fps")
+        raise ApiError(Cause.invalid, "say how many maps a second the .npy holds", "fps")
     return cube_from_npy(video, upload, fps)

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 from service.api import tokens
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.settings import Settings, is_loopback
 
 _REMEMBERED_TOKENS = 50_000
@@ -48,14 +48,14 @@ class Access:
         if not self.needs_token:
             return None
         if not token:
-            raise Refusal(Cause.unauthorized, "this service needs a token")
+            raise ApiError(Cause.unauthorized, "this service needs a token")
         return self._verify(token)
 
     def check_admin(self, key: bytes | None) -> None:
         if not self._admin_key:
-            raise Refusal(Cause.not_found, "the admin API is off until FOREVIEW_ADMIN_KEY is set")
+            raise ApiError(Cause.not_found, "the admin API is off until FOREVIEW_ADMIN_KEY is set")
         if not hmac.compare_digest(key or b"", self._admin_key.encode()):
-            raise Refusal(Cause.unauthorized, "the admin key is missing or wrong")
+            raise ApiError(Cause.unauthorized, "the admin key is missing or wrong")
 
 
 def bearer(authorization: bytes | None) -> bytes | None:

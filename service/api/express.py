@@ -21,7 +21,7 @@ from uvicorn.protocols.http.httptools_impl import (
 from service.api.auth import bearer
 from service.api.schema import read_seq
 from service.engine import Engine
-from service.errors import Refusal
+from service.errors import ApiError
 from service.telemetry import metrics
 
 _ROUTE = re.compile(rb"/v1/sessions/([!-.0->@-~]+)/predict")  # any id without a / or a ?
@@ -138,7 +138,7 @@ class _Exchange:
         self._respond(200, self._headers, reply)
         metrics.HTTP_SECONDS.observe(perf_counter() - self._arrived)
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: ApiError) -> None:
         metrics.ERRORS[refusal.cause].inc()
         body = refusal.body(read_seq(self.body))
         self._respond(refusal.cause.status, self._headers + refusal.headers(), body)

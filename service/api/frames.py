@@ -10,7 +10,7 @@ _MASK_BYTES = 4
 
 
 def first_frame(data: bytearray, longest: int) -> tuple[int, bytes | None]:
-    """Its size, or nought until it has all come; and its message, if it is a plain one.
+    """Its size, or zero until it has all come; and its message, if it is a plain one.
 
     A frame with too long a payload ends at its header, which is enough to refuse it by.
     """

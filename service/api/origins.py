@@ -4,7 +4,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.auth import Access
 from service.api.stream import stream_session
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.telemetry import metrics
 
 # What an allowed page from elsewhere may use.
@@ -26,11 +26,11 @@ class Gateway:
         cors = self._access.cors_headers(dict(scope["headers"]))
         if cors is None or (cors and not scope["path"].startswith(_FOR_PAGES)):
             message = "this origin is not allowed here: see --allow-origin"
-            return await _refuse(scope, send, Refusal(Cause.forbidden, message))
+            return await _refuse(scope, send, ApiError(Cause.forbidden, message))
 
         if scope["type"] == "websocket":
             if stream_session(scope["path"]) is None:
-                return await _refuse(scope, send, Refusal(Cause.not_found, "no such stream"))
+                return await _refuse(scope, send, ApiError(Cause.not_found, "no such stream"))
             await receive()
             await send({"type": "websocket.accept"})
             await receive()  # `Stream` takes the messages, so this is the end
@@ -53,7 +53,7 @@ async def _respond(
     await send({"type": "http.response.body", "body": body})
 
 
-async def _refuse(scope: Scope, send: Send, refusal: Refusal) -> None:
+async def _refuse(scope: Scope, send: Send, refusal: ApiError) -> None:
     metrics.ERRORS[refusal.cause].inc()
     if scope["type"] == "websocket":
         return await send({"type": "websocket.close"})  # before the handshake, this is a 403

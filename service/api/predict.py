@@ -16,7 +16,7 @@ from service.api.bodies import read_body
 from service.api.reply_schema import Reply
 from service.api.schema import PostTwin, read_seq
 from service.engine import Engine
-from service.errors import Refusal
+from service.errors import ApiError
 from service.telemetry import metrics
 
 Token = Annotated[
@@ -50,12 +50,12 @@ def predict_route(engine: Engine) -> APIRouter:
 
 class _Waiter:
     def __init__(self) -> None:
-        self.outcome: asyncio.Queue[bytes | Refusal] = asyncio.Queue()
+        self.outcome: asyncio.Queue[bytes | ApiError] = asyncio.Queue()
 
     def answer(self, reply: bytes) -> None:
         self.outcome.put_nowait(reply)
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: ApiError) -> None:
         self.outcome.put_nowait(refusal)
 
 
@@ -64,13 +64,13 @@ async def _answer(engine: Engine, request: Request) -> Response:
     body = await read_body(request, limits.BODY_BYTES)
     token = bearer(request.headers.get("authorization", "").encode("latin-1"))
     engine.submit(request.path_params["id"], body, token, waiter)
-    if isinstance(outcome := await waiter.outcome.get(), Refusal):
+    if isinstance(outcome := await waiter.outcome.get(), ApiError):
         return refusal_response(outcome, read_seq(body))
     metrics.HTTP_SECONDS.observe(perf_counter() - arrived)
     return Response(outcome, media_type="application/json")
 
 
-def refusal_response(refusal: Refusal, seq: float | None = None) -> Response:
+def refusal_response(refusal: ApiError, seq: float | None = None) -> Response:
     metrics.ERRORS[refusal.cause].inc()
     response = Response(refusal.body(seq), refusal.cause.status, media_type="application/json")
     response.raw_headers += refusal.headers()

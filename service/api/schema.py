@@ -24,7 +24,7 @@ from model.tiles.windows import DEFAULT_WINDOWS_W2
 from service import limits
 from service.api.srd import Srd, rectangles
 from service.api.twin import twin
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 
 Seconds = Annotated[float, Meta(ge=-limits.TIME_S, le=limits.TIME_S)]
 Position = Annotated[float, Meta(ge=0, le=limits.TIME_S)]
@@ -114,7 +114,7 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
 
     def __post_init__(self) -> None:
         if self.position is _NO_POSITION and (self.video or self.windows):
-            raise Refusal(Cause.invalid, "required with `video` or `windows`", "position")
+            raise ApiError(Cause.invalid, "required with `video` or `windows`", "position")
         if self.windows or self.srd or self.grid is not _NO_GRID:
             self._check_reply()
         if self.ladder or self.budget is not None:
@@ -123,12 +123,12 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
     def _check_reply(self) -> None:
         for index, (start, end) in enumerate(self.windows or ()):
             if end < start:
-                raise Refusal(Cause.invalid, "ends before it starts", f"windows[{index}]")
+                raise ApiError(Cause.invalid, "ends before it starts", f"windows[{index}]")
         if bool(self.srd) + self.cube + (self.grid is not _NO_GRID) > 1:
-            raise Refusal(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
+            raise ApiError(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
         values = len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
         if values > limits.REPLY_VALUES:
-            raise Refusal(
+            raise ApiError(
                 Cause.invalid,
                 f"these tiles and windows make {values:,} values, "
                 f"over the limit of {limits.REPLY_VALUES:,} a reply",
@@ -138,22 +138,26 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
     def _check_plan(self) -> None:
         if self.ladder is None or self.budget is None:
             missing = "budget" if self.ladder else "ladder"
-            raise Refusal(Cause.invalid, "a quality plan needs both `ladder` and `budget`", missing)
+            raise ApiError(
+                Cause.invalid, "a quality plan needs both `ladder` and `budget`", missing
+            )
         ladders, tiles = len(per_tile(self.ladder)), tile_count(self.layout)
         if ladders not in (1, tiles):
-            raise Refusal(Cause.invalid, f"there are {ladders} ladders for {tiles} tiles", "ladder")
+            raise ApiError(
+                Cause.invalid, f"there are {ladders} ladders for {tiles} tiles", "ladder"
+            )
 
 
 @lru_cache(maxsize=64)
 def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
     """Each tile's bitrates, or the one list that serves them all."""
     if len({type(entry) for entry in ladder}) > 1:
-        raise Refusal(Cause.invalid, "mixes bitrates with lists of bitrates", "ladder")
+        raise ApiError(Cause.invalid, "mixes bitrates with lists of bitrates", "ladder")
     ladders = cast(tuple[Rates, ...], ladder if isinstance(ladder[0], tuple) else (ladder,))
     if len(ladders[0]) > limits.QUALITIES:
-        raise Refusal(Cause.invalid, f"has over {limits.QUALITIES} qualities", "ladder")
+        raise ApiError(Cause.invalid, f"has over {limits.QUALITIES} qualities", "ladder")
     if any(low >= high for rates in ladders for low, high in pairwise(rates)):
-        raise Refusal(Cause.invalid, "bitrates must rise from the lowest quality", "ladder")
+        raise ApiError(Cause.invalid, "bitrates must rise from the lowest quality", "ladder")
     return ladders
 
 
@@ -171,7 +175,7 @@ def parse_post(body: bytes) -> Post:
     except ValidationError as error:
         field, message = first_fault(error)
     cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
-    raise Refusal(cause, message, field or None)
+    raise ApiError(cause, message, field or None)
 
 
 class _Numbered(BaseModel, strict=True):

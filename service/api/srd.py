@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from model.tiles.layouts import MAX_COLUMNS, MAX_ROWS, Rectangles
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 
 _Length = Annotated[float, Meta(ge=0, le=1e9)]
 # Not a tuple of fixed size: beside a bounded type in a union, that crashes msgspec 0.23.
@@ -45,5 +45,5 @@ def _numbers(tile: Srd, index: int) -> tuple[float, ...]:
     return tuple(map(float, fields if len(fields) == 6 else fields[1:7]))
 
 
-def _invalid(index: int, message: str) -> Refusal:
-    return Refusal(Cause.invalid, message, f"srd[{index}]")
+def _invalid(index: int, message: str) -> ApiError:
+    return ApiError(Cause.invalid, message, f"srd[{index}]")

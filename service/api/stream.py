@@ -17,7 +17,7 @@ from service.api.auth import bearer
 from service.api.frames import first_frame, text_frame
 from service.api.schema import Seq, read_seq
 from service.engine import Engine
-from service.errors import Refusal
+from service.errors import ApiError
 from service.telemetry import metrics
 
 # A socket without a good token is closed after this long.
@@ -84,7 +84,7 @@ class Stream(WebSocketsSansIOProtocol):
         metrics.STREAM_SECONDS.observe(perf_counter() - self._arrived)
         self._finish(reply)
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: ApiError) -> None:
         """A message that is no good as a post may be a token."""
         message = self._message or b""
         try:
@@ -95,7 +95,7 @@ class Stream(WebSocketsSansIOProtocol):
             return self._finish(orjson.dumps(renewal.model_dump(exclude_none=True) | accepted))
         except ValidationError:
             pass
-        except Refusal as bad_token:
+        except ApiError as bad_token:
             refusal = bad_token
         metrics.ERRORS[refusal.cause].inc()
         return self._finish(refusal.body(read_seq(message)))
@@ -158,7 +158,7 @@ class Stream(WebSocketsSansIOProtocol):
             self.transport.write(text_frame(reply))
 
     def _expiry(self, token: bytes | None) -> float | None:
-        """Raises `Refusal` unless the token is good for this session, or none is needed."""
+        """Raises `ApiError` unless the token is good for this session, or none is needed."""
         if grant := self._engine.access.grant(token):
             grant.check(self._session, None)
         return grant.expires if grant else None
@@ -167,6 +167,6 @@ class Stream(WebSocketsSansIOProtocol):
         try:
             wait_s = (self._expiry(self._token) or 0) - time.time() + TOKEN_WAIT_S
             self._token_check = self.loop.call_later(wait_s, self._check_token)
-        except Refusal:
+        except ApiError:
             self.conn.fail(_POLICY_VIOLATION, "no valid token")
             self.handle_parser_exception()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jwt
 
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 
 ALGORITHM = "HS256"
 MAX_LIFETIME_S = 24 * 3600
@@ -18,11 +18,11 @@ class Grant(NamedTuple):
 
     def check(self, session: str, video: str | None) -> None:
         if time.time() >= self.expires:
-            raise Refusal(Cause.unauthorized, "the token has expired")
+            raise ApiError(Cause.unauthorized, "the token has expired")
         if session != self.session:
-            raise Refusal(Cause.forbidden, "the token is for another session")
+            raise ApiError(Cause.forbidden, "the token is for another session")
         if video is not None and video != self.video:
-            raise Refusal(Cause.forbidden, "the token is for another video", "video")
+            raise ApiError(Cause.forbidden, "the token is for another video", "video")
 
 
 def mint(secret: str, session: str, video: str | None, lifetime_s: int) -> str:
@@ -40,11 +40,11 @@ def verify(secret: str, token: bytes) -> Grant:
             options={"require": ["exp", "sub"], "verify_iat": False},
         )
     except jwt.ExpiredSignatureError:
-        raise Refusal(Cause.unauthorized, "the token has expired") from None
+        raise ApiError(Cause.unauthorized, "the token has expired") from None
     except (jwt.InvalidTokenError, OverflowError, TypeError) as error:
-        raise Refusal(Cause.unauthorized, f"the token is not valid: {error}") from None
+        raise ApiError(Cause.unauthorized, f"the token is not valid: {error}") from None
     if int(claims["exp"]) > time.time() + MAX_LIFETIME_S + 60:
-        raise Refusal(
+        raise ApiError(
             Cause.unauthorized,
             f"the token lasts longer than the limit of {MAX_LIFETIME_S:,} s; is exp in seconds?",
         )

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from time import perf_counter
 
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.inference.job import Client, Job
 from service.telemetry import metrics
 
@@ -85,7 +85,7 @@ class Batcher:
         return jobs
 
     def _refuse_turned_away(self) -> None:
-        refusal = Refusal(Cause.overloaded, "more posts are waiting than can be answered in time")
+        refusal = ApiError(Cause.overloaded, "more posts are waiting than can be answered in time")
         clients, self._turned_away = self._turned_away, []
         for client in clients:
             client.refuse(refusal)
@@ -97,4 +97,4 @@ class Batcher:
                 if job.client:
                     await self._answer([job])
             except Exception:
-                job.refuse(Refusal(Cause.internal, "the service failed on this post"))
+                job.refuse(ApiError(Cause.internal, "the service failed on this post"))

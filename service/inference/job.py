@@ -5,7 +5,7 @@ from typing import Protocol
 
 from model.predictor import Query
 from service.api.schema import Post
-from service.errors import Refusal
+from service.errors import ApiError
 
 
 class Client(Protocol):
@@ -13,7 +13,7 @@ class Client(Protocol):
 
     def answer(self, reply: bytes) -> None: ...
 
-    def refuse(self, refusal: Refusal) -> None: ...
+    def refuse(self, refusal: ApiError) -> None: ...
 
 
 @dataclass(slots=True)
@@ -31,7 +31,7 @@ class Job:
         if client:
             client.answer(reply)
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: ApiError) -> None:
         client, self.client = self.client, None
         if client:
             client.refuse(refusal)

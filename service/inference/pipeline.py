@@ -9,7 +9,7 @@ import numpy as np
 
 from model.arrays import Floats
 from model.features import history
-from model.predictor import Predictor, Query, Scene
+from model.predictor import Predictor, Query, SaliencyInputs
 from service.inference import replies
 from service.inference.job import Job
 from service.inference.models import Models
@@ -46,12 +46,12 @@ class _Stopwatch:
 class _LazyScene:
     def __init__(self, predictor: Predictor, queries: list[Query]) -> None:
         self._predictor, self._queries = predictor, queries
-        self._scene: Scene | None = None
+        self._scene: SaliencyInputs | None = None
 
-    def __call__(self) -> Scene:
+    def __call__(self) -> SaliencyInputs:
         if self._scene is None:
             watch = _Stopwatch()
-            self._scene = self._predictor.scene(self._queries)
+            self._scene = self._predictor.saliency_inputs(self._queries)
             watch.lap("saliency")
         return self._scene
 

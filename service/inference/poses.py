@@ -15,7 +15,7 @@ from model.arrays import Bools, Floats, Ints, Records
 from model.features import history
 from model.sphere import quaternion_angles, to_webxr
 from service.api.schema import Post
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 
 # Rounding and interpolation leave a quaternion a little off; more than this is another quantity.
 _LENGTH_TOLERANCE = 0.1
@@ -43,7 +43,7 @@ class NewPoses(NamedTuple):
 
 
 class BadPoses(Exception):
-    def __init__(self, refusals: dict[int, Refusal]) -> None:
+    def __init__(self, refusals: dict[int, ApiError]) -> None:
         self.refusals = refusals  # by place in the batch
 
 
@@ -60,7 +60,7 @@ def take_poses(posts: Sequence[Post], lifted: Sequence[bytes]) -> NewPoses:
     t_N, xyzw_N4 = numbers_N5[:, 0], numbers_N5[:, 1:]
     owner_N = np.arange(len(posts)).repeat([len(poses) // _NUMBERS.size for poses in lifted])
 
-    # The step from each pose to the next of its post; nought after a post's last.
+    # The step from each pose to the next of its post; zero after a post's last.
     step_N = np.zeros(len(t_N))
     step_N[:-1] = (t_N[1:] - t_N[:-1]) * (owner_N[1:] == owner_N[:-1])
     leap_N = np.abs(step_N) > history.STEP_S
@@ -89,14 +89,14 @@ def take_poses(posts: Sequence[Post], lifted: Sequence[bytes]) -> NewPoses:
     return NewPoses(poses_N, owner_N, poses_N["t"][np.bincount(owner_N).cumsum() - 1])
 
 
-def _not_rotations(xyzw_N4: Floats, owner_N: Ints) -> dict[int, Refusal]:
+def _not_rotations(xyzw_N4: Floats, owner_N: Ints) -> dict[int, ApiError]:
     length_N = np.sqrt(np.einsum("ij,ij->i", xyzw_N4, xyzw_N4))
     (bad,) = np.nonzero(np.abs(length_N - 1) > _LENGTH_TOLERANCE)
     if not len(bad):
         return {}
     owners, first = np.unique(owner_N[bad], return_index=True)
     return {
-        owner: Refusal(
+        owner: ApiError(
             Cause.quaternion,
             f"x, y, z, w must be a unit quaternion, but its length is {length_N[row]:.3g}",
             f"poses[{row - np.searchsorted(owner_N, owner)}]",
@@ -105,7 +105,7 @@ def _not_rotations(xyzw_N4: Floats, owner_N: Ints) -> dict[int, Refusal]:
     }
 
 
-def _in_milliseconds(step_N: Floats, owner_N: Ints, leap_N: Bools) -> dict[int, Refusal]:
+def _in_milliseconds(step_N: Floats, owner_N: Ints, leap_N: Bools) -> dict[int, ApiError]:
     message = f"all poses are over {history.STEP_S:g} s apart: t must be seconds, not milliseconds"
     owners = np.setdiff1d(owner_N[leap_N], owner_N[(step_N != 0) & ~leap_N])
-    return {owner: Refusal(Cause.milliseconds, message, "poses[].t") for owner in owners.tolist()}
+    return {owner: ApiError(Cause.milliseconds, message, "poses[].t") for owner in owners.tolist()}

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cachetools import LRUCache
 
 from model.tiles.tiling import KINDS, Tiling, TilingKey, build_tiling
-from service.errors import Cause, Refusal
+from service.errors import Cause, ApiError
 from service.telemetry import metrics
 
 _BYTES = 64 * 2**20
@@ -30,7 +30,7 @@ class Tilings:
     async def build(self, key: TilingKey) -> Tiling:
         if key not in self._building:
             if len(self._building) >= _MAX_BUILDING:
-                raise Refusal(Cause.overloaded, "too many new tilings and fields of view at once")
+                raise ApiError(Cause.overloaded, "too many new tilings and fields of view at once")
             self._building[key] = asyncio.create_task(self._build(key))
         return await asyncio.shield(self._building[key])
 

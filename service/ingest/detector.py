@@ -34,7 +34,7 @@ def spherical_residual(rgb_HW3: Floats) -> Floats:
     grey_HW = rgb_HW3.mean(axis=2, dtype=np.float64)
     grey_HW -= (grey_HW * area_H1).mean() / area_H1.mean()
     # The transform joins left to right, as the sphere does, but also the sky to the ground.
-    # Both poles have no area, so they meet at nought and make no edge.
+    # Both poles have no area, so they meet at zero and make no edge.
     return spectral_residual(grey_HW * area_H1)
 
 

@@ -115,7 +115,7 @@ class Learner:
         owner = new.owner_N[pose]
         order = np.argsort(np.arange(len(owner)) - owner.searchsorted(owner), kind="stable")
         pose, second = pose[order], second[order]
-        spot = audience.spots(*history.angles(new.poses_N.take(pose)))
+        spot = audience.quantise(*history.angles(new.poses_N.take(pose)))
         looks = zip(new.owner_N[pose].tolist(), second.tolist(), spot.tolist(), strict=True)
         fresh = (
             (post, at, look) for post, at, look in looks if videos[post] and at not in given[post]

@@ -24,7 +24,7 @@ def head(yaw=0.0, pitch=0.0, speed=0.0):
 
 
 def crowd(yaw, seconds, viewers=20):
-    spot = audience.spots(np.array(float(yaw)), np.array(0.0))
+    spot = audience.quantise(np.array(float(yaw)), np.array(0.0))
     return {s: (audience.look_maps(spot).astype(audience.SUM) * viewers).tobytes() for s in seconds}
 
 
@@ -104,7 +104,7 @@ def test_the_audience_draws_later_seconds_toward_it(predictor, speed, turned_at,
 
 def test_two_viewers_are_no_audience_and_nor_are_two_and_oneself(predictor):
     alone = ask(predictor, head(), position=10)[0]
-    own = dict.fromkeys(range(20), int(audience.spots(np.array(100.0), np.array(0.0))))
+    own = dict.fromkeys(range(20), int(audience.quantise(np.array(100.0), np.array(0.0))))
     for viewers, own_looks in ((2, {}), (3, own)):
         video = Saliency(audience=crowd(100, range(20), viewers))
         tiles, _, used = ask(predictor, head(), position=10, video=video, own_looks=own_looks)

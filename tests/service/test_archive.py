@@ -36,7 +36,7 @@ def counts(maps):
 
 @given(st.floats(-1000, 1000), st.floats(-90, 90))
 def test_a_look_is_one_viewer_and_keeps_its_direction(yaw, pitch):
-    sums = audience.look_maps(audience.spots(np.array(yaw), np.array(pitch))).reshape(9, 16)
+    sums = audience.look_maps(audience.quantise(np.array(yaw), np.array(pitch))).reshape(9, 16)
     assert audience.viewers(sums.ravel()) == 1 and sums.sum() == audience.LOOK_WEIGHT
     turn = sums.sum(axis=0) @ np.exp(1j * np.radians(np.arange(16) * 22.5 - 168.75 - yaw))
     assert abs(np.degrees(np.angle(turn))) < 1.6

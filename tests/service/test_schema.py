@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from service.api.schema import EXAMPLE, Post, PostTwin, parse_post
-from service.errors import Refusal
+from service.errors import ApiError
 
 EDGES = [
     0,
@@ -44,7 +44,7 @@ def test_a_post_is_read_as_it_is_documented_or_its_field_is_named(field, value):
         documented = None
     try:
         assert msgspec.to_builtins(parse_post(body)) == documented
-    except Refusal as refusal:
+    except ApiError as refusal:
         # What the twin allows can only have broken a rule between fields, which are worded by hand.
         assert refusal.field and (documented or field in refusal.field)
 
@@ -58,7 +58,7 @@ def test_damaged_text_is_read_or_refused_and_nothing_else():
         at = rng.randrange(len(body))
         try:
             parse_post(body[:at] + rng.choice(scraps) + body[at + rng.randrange(3) :])
-        except Refusal as refusal:
+        except ApiError as refusal:
             messages.append(json.loads(refusal.body())["error"]["message"])
     assert len(messages) > 2000 and max(map(len, messages)) < 300
 

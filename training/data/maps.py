@@ -31,14 +31,14 @@ class MapTables:
         self._line_R = np.concatenate(
             [[-_VIDEO_STRIDE], *(i * _VIDEO_STRIDE + s for i, (s, _) in enumerate(looks))]
         )
-        self._viewers = np.array([spots.shape[1] for _, spots in looks])
-        self._first_spot_R = np.cumsum([0, 0, *(s.shape[1] for _, s in looks for _ in s)])[:-1]
-        self._spots = np.concatenate([spots.ravel() for _, spots in looks])
+        self._viewers = np.array([look_SV.shape[1] for _, look_SV in looks])
+        self._first_look_R = np.cumsum([0, 0, *(s.shape[1] for _, s in looks for _ in s)])[:-1]
+        self._all_looks = np.concatenate([look_SV.ravel() for _, look_SV in looks])
 
         rows = np.repeat(
-            np.arange(len(self._line_R)), np.diff([*self._first_spot_R, len(self._spots)])
+            np.arange(len(self._line_R)), np.diff([*self._first_look_R, len(self._all_looks)])
         )
-        self._sums_RC = audience.sum_by_group(rows, self._spots, len(self._line_R))
+        self._sums_RC = audience.sum_by_group(rows, self._all_looks, len(self._line_R))
         self._content_RC = np.zeros((len(self._line_R), CELLS), np.uint8)
         for index, video in enumerate(videos):
             if (cube_SC := content.get(video.key)) is not None:
@@ -85,8 +85,8 @@ class MapTables:
         return others_BLC
 
     def _looks(self, row_BL: Ints, viewer_BV: Ints) -> Ints:
-        spot_BLV = self._spots[self._first_spot_R[row_BL][..., None] + viewer_BV[:, None]]
-        return np.where(row_BL[..., None] > 0, spot_BLV, audience.NO_LOOK)
+        look_BLV = self._all_looks[self._first_look_R[row_BL][..., None] + viewer_BV[:, None]]
+        return np.where(row_BL[..., None] > 0, look_BLV, audience.NO_LOOK)
 
     def _audience(
         self, rng: np.random.Generator, row_BL: Ints, sums_BLC: Ints, video_B: Ints, viewer_B: Ints
@@ -102,9 +102,9 @@ class MapTables:
         # A run of the others, counted on from the viewer, so that it never comes round to them.
         others_B1 = np.maximum(viewers_B1 - 1, 1)
         step_BV = (rng.integers(others_B1) + np.arange(_SMALL_AUDIENCE)) % others_B1
-        spot_BLV = self._looks(row_BL[few], (viewer_B[few, None] + 1 + step_BV) % viewers_B1)
+        look_BLV = self._looks(row_BL[few], (viewer_B[few, None] + 1 + step_BV) % viewers_B1)
         chosen_BV = np.arange(_SMALL_AUDIENCE) < np.minimum(size_B1, viewers_B1 - 1)
-        sums_BLC[few] = audience.look_maps(spot_BLV * chosen_BV[:, None]).sum(2, dtype=np.uint16)
+        sums_BLC[few] = audience.look_maps(look_BLV * chosen_BV[:, None]).sum(2, dtype=np.uint16)
 
         # In a live stream the audience is a little behind the viewer, or at best a little ahead.
         live = np.flatnonzero(rng.random(len(row_BL)) < 0.15)
@@ -147,7 +147,7 @@ class MapTables:
             return scaled
 
         false_BTC = np.where(each(0, 1) < 0.75, elsewhere_BTC, attention_BTC)
-        lone_BTC = audience.look_maps(audience.spots(each(-180, 180), each(-30, 30))[:, 0])
+        lone_BTC = audience.look_maps(audience.quantise(each(-180, 180), each(-30, 30))[:, 0])
         false_BTC = np.where(each(0, 1) < 0.2, lone_BTC, false_BTC)
         # Some are turned, as by a wrong yaw convention, and some are nowhere near the equator.
         down_B = rng.integers(ROWS, size=count) * (rng.random(count) < 0.15)

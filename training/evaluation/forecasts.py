@@ -72,10 +72,10 @@ class ModelForecaster:
                 for kind, windows_W2 in questions
             ]
             # The network never sees the question, so one run answers them all.
-            scene = predictor.scene(asked[0])
-            outputs = predictor.run(trajectory_NH3[batch], scene)
+            videos = predictor.saliency_inputs(asked[0])
+            outputs = predictor.run(trajectory_NH3[batch], videos)
             for queries, parts in zip(asked, answers, strict=True):
-                parts += predictor.answers(queries, scene, outputs)
+                parts += predictor.answers(queries, videos, outputs)
         return [
             (
                 np.concatenate([part.tiles_QWT for part in parts]),

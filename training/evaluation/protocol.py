@@ -88,10 +88,10 @@ class Case:
 
     def audience_maps(self, most: int = MAX_AUDIENCE) -> dict[int, bytes]:
         """Their looks, as `Saliency.audience` holds them."""
-        seconds, spots = self.video.looks
+        seconds, looks = self.video.looks
         columns = np.searchsorted(self.video.viewers, self.others(most))
         near = (seconds >= self.second_N[0] - 10) & (seconds <= self.second_N[-1] + 60)
-        sums = audience.look_maps(spots[near][:, columns]).sum(axis=1, dtype=audience.SUM)
+        sums = audience.look_maps(looks[near][:, columns]).sum(axis=1, dtype=audience.SUM)
         return audience.as_maps(seconds[near], sums)
 
 

@@ -55,6 +55,6 @@ def _is_hidden_matrix(name: str, weight: torch.Tensor) -> bool:
 def _learning_rate(config: Config, step: int) -> float:
     if config.schedule == "constant":
         return config.learning_rate
-    # A short warm-up, then a straight line to nought.
+    # A short warm-up, then a straight line to zero.
     warm_up = min(300, config.steps / 10)
     return config.learning_rate * min((step + 1) / warm_up, 1 - step / config.steps)

@@ -37,8 +37,8 @@ class Core:
         self.predictor, self.tiling = Predictor(Runner(device="cpu")), build_tiling(TilingKey())
         cubes, self.videos = CubeFolder(Path(os.environ["PEER_DATA"])), {}
         for video in read_videos([Path(os.environ["PEER_TRACES"])]):
-            cube, (seconds, spots) = cubes.read(video.name), video.looks
-            sums = audience.as_maps(seconds, audience.look_maps(spots).sum(axis=1))
+            cube, (seconds, looks) = cubes.read(video.name), video.looks
+            sums = audience.as_maps(seconds, audience.look_maps(looks).sum(axis=1))
             self.videos[video.name] = Saliency(cube.content() if cube else {}, sums)
         reuse_freed_memory(24)
         gc.freeze()

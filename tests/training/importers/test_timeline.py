@@ -10,7 +10,7 @@ def test_time_that_goes_back(write, imported, refused):
     assert (poses.viewer, poses.take, poses.yaw) == (list("aaab"), [0, 0, 1, 2], [1, 3, 4, 2])
 
 
-def test_each_viewing_on_a_wall_clock_starts_at_nought(write, imported, refused):
+def test_each_viewing_on_a_wall_clock_starts_at_zero(write, imported, refused):
     times = [1e9, 1e9 + 0.25, 1e9 + 3600, 1e9 + 3600.25]
     path, first = write(log(*(("a", t, 50) for t in times))), ("--time-origin", "first")
     assert "line 4: the time of 'a' in 'v' leaps ahead to 1000003600 s" in refused(path, *first)

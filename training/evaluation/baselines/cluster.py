@@ -29,7 +29,7 @@ def cluster(case: Case) -> Forecast:
         views_NVI3 = _views(others, np.add.outer(case.second_N, ahead_I))
         weight_NV = member_NV / np.maximum(member_NV.sum(axis=1, keepdims=True), 1)
         group_NI3 = np.einsum("nv,nvic->nic", weight_NV, views_NVI3)
-        # With no group its vector is nought, and the viewer's own path stands.
+        # With no group its vector is zero, and the viewer's own path stands.
         pull_I1 = ahead_I[:, None] / (ahead_I[:, None] + _JOIN_S)
         view_NI3 = (1 - pull_I1) * unit_vectors(*coast(case, ahead_I)) + pull_I1 * group_NI3
         return vector_angles(*np.moveaxis(view_NI3, -1, 0))
