@@ -20,7 +20,7 @@ from service.api.pages import page_routes
 from service.api.predict import Token, predict_route, refusal_response
 from service.api.reply_schema import ErrorReply
 from service.engine import Engine
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.storage.archive import StorageError
 from service.telemetry import metrics
 

@@ -15,7 +15,7 @@ from service import background, limits
 from service.api.auth import Access
 from service.api.bodies import check_size
 from service.api.schema import Post, parse_post, per_tile
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.inference.batcher import Batcher
 from service.inference.job import Client, Job
 from service.inference.models import Models

@@ -13,7 +13,7 @@ from model.formats.cube import MAX_ID_LENGTH, Cube
 from service import limits
 from service.api.bodies import read_body
 from service.engine import Engine
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.ingest.npy import cube_from_npy
 from service.storage import catalogue
 from service.storage.catalogue import Holdings, VideoFacts

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 from service.api import tokens
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.settings import Settings, is_loopback
 
 _REMEMBERED_TOKENS = 50_000

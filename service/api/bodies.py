@@ -2,7 +2,7 @@
 
 from starlette.requests import ClientDisconnect, Request
 
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 
 
 async def read_body(request: Request, limit: int) -> bytes:

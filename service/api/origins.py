@@ -4,7 +4,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.auth import Access
 from service.api.stream import stream_session
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.telemetry import metrics
 
 # What an allowed page from elsewhere may use.

@@ -24,7 +24,7 @@ from model.tiles.windows import DEFAULT_WINDOWS_W2
 from service import limits
 from service.api.srd import Srd, rectangles
 from service.api.twin import twin
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 
 Seconds = Annotated[float, Meta(ge=-limits.TIME_S, le=limits.TIME_S)]
 Position = Annotated[float, Meta(ge=0, le=limits.TIME_S)]

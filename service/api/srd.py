@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from model.tiles.layouts import MAX_COLUMNS, MAX_ROWS, Rectangles
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 
 _Length = Annotated[float, Meta(ge=0, le=1e9)]
 # Not a tuple of fixed size: beside a bounded type in a union, that crashes msgspec 0.23.

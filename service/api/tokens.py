@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jwt
 
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 
 ALGORITHM = "HS256"
 MAX_LIFETIME_S = 24 * 3600

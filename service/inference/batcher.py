@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from time import perf_counter
 
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.inference.job import Client, Job
 from service.telemetry import metrics
 

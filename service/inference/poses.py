@@ -15,7 +15,7 @@ from model.arrays import Bools, Floats, Ints, Records
 from model.features import history
 from model.sphere import quaternion_angles, to_webxr
 from service.api.schema import Post
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 
 # Rounding and interpolation leave a quaternion a little off; more than this is another quantity.
 _LENGTH_TOLERANCE = 0.1

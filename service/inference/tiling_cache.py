@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cachetools import LRUCache
 
 from model.tiles.tiling import KINDS, Tiling, TilingKey, build_tiling
-from service.errors import Cause, ApiError
+from service.errors import ApiError, Cause
 from service.telemetry import metrics
 
 _BYTES = 64 * 2**20
