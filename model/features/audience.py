@@ -1,8 +1,8 @@
 """Audience maps: for each second of a video, the sum of where its viewers looked.
 
-A viewer gives one *look* a second: their first direction in it, quantised to a point of a fine
-lattice. A look adds `LOOK_WEIGHT` to the four cells around it, in whole numbers, so that sums are
-exact, add in any order, and count their own viewers.
+A viewer gives one *look* a second: their first direction in it, with a random error for privacy,
+quantised to a fine lattice. A look adds `LOOK_WEIGHT` to the four cells around it, in whole
+numbers, so that sums are exact, add in any order, and count their own viewers.
 """
 
 from collections.abc import Iterable
@@ -18,6 +18,11 @@ SUM = np.dtype("<u4")
 MIN_VIEWERS = 3
 NO_LOOK = 0
 EMPTY_MAP = bytes(CELLS * SUM.itemsize)
+
+# In degrees of yaw and pitch. Each viewer is moved to a random point of an ellipse with these radii,
+# which averaging their looks cannot undo. It is flat because people stay near the horizon, so an
+# error in pitch hides little. Each look is then moved again, which hides the head's small motions.
+_OFFSET_DEG, _JITTER_DEG = (20, 9), (6, 4)
 
 _STEPS = 8  # lattice points from one cell's centre to the next
 LOOK_WEIGHT = _STEPS**2
@@ -41,6 +46,17 @@ def quantise(yaw_deg: Floats, pitch_deg: Floats) -> Ints:
     row = np.clip(np.rint(((0.5 - pitch_deg / 180) * ROWS - 0.5) * _STEPS), 0, _FINE_ROWS - 1)
     look: Ints = (1 + row * _FINE_COLUMNS + column).astype(np.uint16)
     return look
+
+
+def noisy_looks(
+    yaw_deg: Floats, pitch_deg: Floats, phase: Floats | float, rng: np.random.Generator
+) -> Ints:
+    """Directions as they may be summed. `phase` is a viewer's secret, uniform from 0 to 1."""
+    angle = 2 * np.pi * np.asarray(phase)
+    return quantise(
+        rng.normal(yaw_deg + _OFFSET_DEG[0] * np.cos(angle), _JITTER_DEG[0]),
+        rng.normal(pitch_deg + _OFFSET_DEG[1] * np.sin(angle), _JITTER_DEG[1]),
+    )
 
 
 def look_maps(look: Ints) -> Ints:
