@@ -36,6 +36,8 @@ _MAX_EDGES = 49
 
 
 class TilingKey(NamedTuple):
+    """What a tiling is built from."""
+
     kind: Kind = "visible"
     layout: Layout = (16, 9)
     fov_deg: tuple[int, int] = (100, 90)
@@ -51,6 +53,8 @@ def tiling_key(kind: Kind, layout: Layout, fov_deg: tuple[float, float]) -> Tili
 
 @dataclass(frozen=True, eq=False)
 class Tiling:
+    """A lattice over the sphere, and the matrices that take its cells to a player's tiles."""
+
     key: TilingKey
     yaw_edges: Floats
     pitch_edges: Floats
@@ -66,8 +70,13 @@ class Tiling:
         """[W, T], from the mixture's mass on the lattice and the prior's on its own cells."""
         tiles_WT = cells_WL if self.from_cells is None else cells_WL @ self.from_cells
         tiles_WT += prior_WC @ self.from_prior
-        # Rounding can leave an empty tile a hair under zero.
+        # Rounding can leave an empty tile slightly below zero.
         return np.abs(tiles_WT, out=tiles_WT)
+
+
+def tiling_bytes(key: TilingKey) -> int:
+    """About what `build_tiling` will return. The time that it takes grows in step."""
+    return layouts.tile_count(key.layout) * (_COLUMNS * _ROWS + audience.CELLS) * 4
 
 
 def build_tiling(key: TilingKey) -> Tiling:
