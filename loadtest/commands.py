@@ -46,7 +46,7 @@ def loadtest(
     from loadtest.search import MOST_PLAYERS, search
     from loadtest.summary import summarise
     from model.formats.trace import read_videos
-    from service.api.tokens import mint
+    from service.api.auth import mint
 
     if plot:
         import_module("matplotlib")  # if it is missing, say so before the run

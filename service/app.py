@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPAuthorizationCredentials
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
@@ -15,16 +16,19 @@ from model.features import audience
 from model.formats.cube import MAX_ID_LENGTH
 from service import limits
 from service.api.admin import admin_routes
-from service.api.origins import Gateway
+from service.api.messages import error_response
+from service.api.origins import OriginMiddleware
 from service.api.pages import page_routes
-from service.api.predict import Token, predict_route, refusal_response
+from service.api.predict import TOKEN, add_predict_route
 from service.api.reply_schema import ErrorReply
+from service.api.schema import json_schemas
+from service.api.stream import add_stream_route
 from service.engine import Engine
 from service.errors import ApiError, Cause
 from service.storage.archive import StorageError
 from service.telemetry import metrics
 
-_REFUSALS: dict[int | str, dict[str, Any]] = {
+_ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {
         "model": ErrorReply,
         "description": "; ".join(c.meaning for c in Cause if c.status == status).capitalize(),
@@ -34,17 +38,21 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 
 class Health(BaseModel):
+    """How the replica is, and what it serves."""
+
     status: str
     model: str
     device: str
 
 
 class Audience(BaseModel):
+    """Where a video's viewers looked in one second."""
+
     viewers: int = Field(description=f"0 where there are fewer than {audience.MIN_VIEWERS}.")
     tiles: list[float] | None = Field(description="The part of them in each tile of 16×9.")
 
 
-def create_app(engine: Engine) -> Gateway:
+def create_app(engine: Engine) -> FastAPI:
     # The offline variant serves the documentation page's scripts itself.
     app: FastAPI = FastAPIOffline(
         title="Foreview",
@@ -52,17 +60,22 @@ def create_app(engine: Engine) -> Gateway:
         version=version("foreview"),
         lifespan=lambda _: engine.running(),
         redoc_url=None,
-        responses=_REFUSALS,
+        responses=_ERROR_RESPONSES,
         telemetry={"auto_configure": False},
     )
-    app.include_router(predict_route(engine))
+    # Routes are tried in order, and those of an included router cost more, so posts come first.
+    add_predict_route(app.router, engine)
+    add_stream_route(app.router, engine)
     app.include_router(_player_routes(engine))
     app.include_router(_probe_routes(engine))
     app.include_router(admin_routes(engine))
     app.include_router(page_routes())
     for kind in (ForeviewError, OSError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _error_response)
-    return Gateway(engine.access, app)
+        app.add_exception_handler(kind, _handle_error)
+    app.add_middleware(OriginMiddleware, engine.settings)
+    # FastAPI keeps the document that it makes. It knows pydantic's models, but not msgspec's.
+    app.openapi()["components"]["schemas"] |= json_schemas()
+    return app
 
 
 def _player_routes(engine: Engine) -> APIRouter:
@@ -72,10 +85,10 @@ def _player_routes(engine: Engine) -> APIRouter:
     async def audience_map(
         video: Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)],
         position: Annotated[float, Query(ge=0, le=limits.TIME_S)],
-        token: Token,
+        token: Annotated[HTTPAuthorizationCredentials | None, TOKEN],
     ) -> Audience:
         """Where a video's viewers looked in the second that holds `position`."""
-        if grant := engine.access.grant(token.credentials.encode() if token else None):
+        if grant := engine.auth.grant(token.credentials if token else None):
             grant.check(grant.session, video)
         saliency = await engine.videos.find(video)
         (sums,) = audience.as_array([saliency.audience.get(int(position), audience.EMPTY_MAP)])
@@ -114,14 +127,14 @@ def _probe_routes(engine: Engine) -> APIRouter:
     return router
 
 
-async def _error_response(request: Request, error: Exception) -> Response:
-    response = refusal_response(_as_refusal(error))
+async def _handle_error(request: Request, error: Exception) -> Response:
+    response = error_response(_as_api_error(error))
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
 
 
-def _as_refusal(error: Exception) -> ApiError:
+def _as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error

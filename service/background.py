@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 from model.errors import ForeviewError
 from service.telemetry import metrics
 
-log = logging.getLogger("foreview.chores")
+log = logging.getLogger("foreview.background")
 
 
 async def every(seconds: float, task: str, work: Callable[[], Awaitable[None]]) -> None:
-    # Chores that began together would always fall together, in one long pause.
+    # Start at a random moment, or tasks with the same period would always run in one long pause.
     await asyncio.sleep(random.uniform(0, seconds))
     while True:
         await attempt(task, work)

@@ -28,6 +28,8 @@ class Cause(Enum):
 
 
 class ApiError(ForeviewError):
+    """An error that is told to the client, with its cause and the field at fault."""
+
     def __init__(self, cause: Cause, message: str, field: str | None = None) -> None:
         super().__init__(f"{field}: {message}" if field else message)
         self.cause, self.field = cause, field
@@ -36,7 +38,7 @@ class ApiError(ForeviewError):
         error = {"cause": self.cause.name, "field": self.field, "message": str(self)}
         return orjson.dumps({"error": error} | ({} if seq is None else {"seq": seq}))
 
-    def headers(self) -> list[tuple[bytes, bytes]]:
+    def headers(self) -> dict[str, str]:
         if self.cause is Cause.overloaded:
-            return [(b"retry-after", b"1")]
-        return [(b"www-authenticate", b"Bearer")] if self.cause is Cause.unauthorized else []
+            return {"retry-after": "1"}
+        return {"www-authenticate": "Bearer"} if self.cause is Cause.unauthorized else {}

@@ -4,17 +4,14 @@ import gc
 import logging
 import socket
 import sys
-from functools import partial
 from types import FrameType
-from typing import Any, cast
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
 from service import limits
-from service.api.express import ExpressHttp
-from service.api.stream import Stream
 from service.app import create_app
+from service.connections import HttpConnection
 from service.engine import Engine
 from service.process import reuse_freed_memory
 from service.settings import Settings
@@ -24,14 +21,16 @@ log = logging.getLogger("foreview.server")
 
 
 class _Server(uvicorn.Server):
+    """uvicorn's server, which also logs its address and tells the engine when it is stopping."""
+
     def __init__(self, config: uvicorn.Config, engine: Engine) -> None:
         super().__init__(config)
         self._engine = engine
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # What exists now lives for good. The young are collected in pauses of a millisecond, and
-        # the old, which takes tens, seldom.
+        # Start-up's objects never die, so the collector can skip them. It then collects young
+        # objects often, in about a millisecond, and old ones, which take far longer, seldom.
         gc.freeze()
         gc.set_threshold(1500, 1, 80)
         for listener in sockets or []:
@@ -53,13 +52,14 @@ def run_worker(settings: Settings, listener: socket.socket) -> None:
     engine = Engine(settings)
     config = uvicorn.Config(
         create_app(engine),
-        http=cast(Any, partial(ExpressHttp, engine)),
-        ws=cast(Any, partial(Stream, engine)),
+        http=HttpConnection,
+        ws="websockets-sansio",
         lifespan="on",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        date_header=False,
         backlog=4096,
         timeout_keep_alive=limits.IDLE_S,
         timeout_lame_duck=settings.drain_s,

@@ -4,9 +4,13 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import redis
@@ -22,6 +26,50 @@ def eventually(check, seconds=20):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
         time.sleep(0.05)
     return result
+
+
+def certificate(folder):
+    """The paths of a self-signed certificate for 127.0.0.1, and of its key."""
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run([*command.split(), *more], check=True, capture_output=True)
+    return cert, key
+
+
+class Relay:
+    """A TCP proxy to a loopback port, which delays what the server sends, or holds all back."""
+
+    def __init__(self, folder, port, delay_s=0.0):
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port, self._sockets = self._listener.getsockname()[1], [self._listener]
+        self.flowing = threading.Event()
+        self.flowing.set()
+        threading.Thread(target=self._accept, args=(port, delay_s), daemon=True).start()
+
+    def _accept(self, port, delay_s):
+        with suppress(OSError):
+            while True:
+                self._sockets.append(near := self._listener.accept()[0])
+                self._sockets.append(far := socket.create_connection(("127.0.0.1", port)))
+                for way in ((near, far, 0), (far, near, delay_s)):
+                    way[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._copy, args=way, daemon=True).start()
+
+    def _copy(self, source, sink, delay_s):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                time.sleep(delay_s)
+                self.flowing.wait()
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+    def stop(self):
+        self.flowing.set()
+        for each in self._sockets:
+            with each, suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
 
 
 class Process:
@@ -69,16 +117,23 @@ class RedisServer(Process):
 
 
 class Service(Process):
-    """`foreview serve`. Call `ready()` before use, so that several can start together."""
+    """`foreview serve`. Call `ready()` before use, so that several can start together.
 
-    def __init__(self, folder, *arguments, port=None, data=None, env=None, **options):
+    `patch` is Python to run in the process before it starts.
+    """
+
+    def __init__(self, folder, *arguments, port=None, data=None, env=None, patch=None, **options):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = data or folder / "data"
         command = [sys.executable, "-m", "foreview", "serve", "--port", str(self.port)]
         command += ["--data", str(self.data), "--drain-s", "0", *map(str, arguments)]
         log_path = folder / f"foreview-{self.port}.log"
-        super().__init__(command, log_path, env=os.environ | (env or {}), **options)
+        env = os.environ | (env or {})
+        if patch:
+            (folder / "sitecustomize.py").write_text(patch)
+            env["PYTHONPATH"] = os.pathsep.join([str(folder), *sys.path])
+        super().__init__(command, log_path, env=env, **options)
         self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
 
     def ready(self):
@@ -110,6 +165,11 @@ class Service(Process):
     def viewers(self, video, position):
         query = {"video": video, "position": position}
         return self.http.get("/v1/audience", params=query).json()["viewers"]
+
+    def megabytes(self):
+        """The most memory that the process has held."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def stream_url(self, session):
         return f"ws://127.0.0.1:{self.port}/v1/sessions/{session}/stream"

@@ -19,7 +19,7 @@ MIN_VIEWERS = 3
 NO_LOOK = 0
 EMPTY_MAP = bytes(CELLS * SUM.itemsize)
 
-# In degrees of yaw and pitch. Each viewer is moved to a random point of an ellipse with these radii,
+# Degrees of yaw and pitch. Each viewer is moved to a random point of an ellipse with these radii,
 # which averaging their looks cannot undo. It is flat because people stay near the horizon, so an
 # error in pitch hides little. Each look is then moved again, which hides the head's small motions.
 _OFFSET_DEG, _JITTER_DEG = (20, 9), (6, 4)

@@ -38,27 +38,44 @@ def angles(poses: Records) -> tuple[Floats, Floats]:
     return poses["yaw"] * _DEGREES_PER_UNIT, poses["pitch"] * _DEGREES_PER_UNIT
 
 
-def thin(t_N: Floats, owner_N: Ints) -> Bools:
-    """Keeps the newest pose of each sixtieth of a second. Poses are sorted by owner, then time."""
+def merge(t_N: Floats, owner_N: Ints, wanted_N: Bools | bool = True) -> Ints:
+    """Which poses make up each history, in time order. This is the one place that merges poses.
+
+    Each history's poses lie together, in the order that they came, and may be late or repeated.
+    Those before the last leap of its clock are dropped. Of the `wanted_N` among the rest, the
+    newest of each sixtieth of a second is kept.
+    """
+    leap_N = np.abs(t_N[1:] - t_N[:-1]) > STEP_S
+    (leaps,) = (leap_N & (owner_N[1:] == owner_N[:-1])).nonzero()
+    current_N = np.ones(len(t_N), bool)
+    if len(leaps):
+        last_leap_B = np.full(owner_N[-1] + 1, -1)
+        np.maximum.at(last_leap_B, owner_N[leaps], leaps)
+        current_N = np.arange(len(t_N)) > last_leap_B[owner_N]
+
+    (kept,) = (current_N & wanted_N).nonzero()
+    t_N, owner_N = t_N[kept], owner_N[kept]
+    same_history_N = owner_N[1:] == owner_N[:-1]
+    if (same_history_N & (t_N[1:] < t_N[:-1])).any():
+        # Complex numbers sort by owner, then time. On ordered runs this is quicker than `lexsort`.
+        order = (owner_N + 1j * t_N).argsort(kind="stable")
+        kept, t_N = kept[order], t_N[order]
+
     tick_N = np.floor(t_N * MAX_RATE_HZ + 0.5)
-    keep_N = np.empty(len(t_N), bool)
-    keep_N[-1] = True
-    keep_N[:-1] = (tick_N[1:] != tick_N[:-1]) | (owner_N[1:] != owner_N[:-1])
-    return keep_N
+    newest_N = np.ones(len(kept), bool)
+    newest_N[:-1] = ~same_history_N | (tick_N[1:] != tick_N[:-1])
+    return kept[newest_N]
 
 
 def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tuple[Floats, Floats]:
     """Each history as [B, H, (yaw, pitch, gap)] over the second up to `now_B`, and its length.
 
-    Poses may come in any order and more than once; each history must hold one at `now_B`. Yaw is
-    unwrapped and ends in [-180, 180). Gap runs from 0 among dense poses to 1 where there are none.
+    Poses are as `merge` takes them, and each history must hold one at `now_B`. Yaw is unwrapped
+    and ends in [-180, 180). Gap runs from 0 among dense poses to 1 where there are none.
     """
     age_N = now_B[owner_N] - poses_N["t"]
-    line_N = owner_N * _STRETCH_S - age_N
-    (kept,) = ((age_N >= 0) & (age_N <= KEPT_S)).nonzero()
-    kept = kept[line_N[kept].argsort(kind="stable")]
-    kept = kept[thin(poses_N["t"][kept], owner_N[kept])]
-    line_N = line_N[kept]
+    kept = merge(poses_N["t"], owner_N, (age_N >= 0) & (age_N <= KEPT_S))
+    line_N = owner_N[kept] * _STRETCH_S - age_N[kept]
     yaw_N, pitch_N = angles(poses_N.take(kept))
 
     end_B = np.arange(0, len(now_B) * _STRETCH_S, _STRETCH_S)

@@ -11,7 +11,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from model.formats.cube import MAX_ID_LENGTH, Cube
 from service import limits
-from service.api.bodies import read_body
+from service.api.messages import read_body
 from service.engine import Engine
 from service.errors import ApiError, Cause
 from service.ingest.npy import cube_from_npy
@@ -39,12 +39,14 @@ register_url_convertor("text", _AnyText())
 
 
 class Deployed(BaseModel):
+    """The model that replicas now serve."""
+
     model: str
 
 
 def admin_routes(engine: Engine) -> APIRouter:
     async def check_key(key: _Key) -> None:
-        engine.access.check_admin(key.credentials.encode() if key else None)
+        engine.auth.check_admin(key.credentials if key else None)
 
     router = APIRouter(prefix="/admin", tags=["operators"], dependencies=[Depends(check_key)])
     _add_video_routes(router, engine)

@@ -1,49 +1,48 @@
-"""Who may do what: pages by origin, players by token, operators by key."""
+"""Who may do what: players by a JWT for one session and one video, operators by a key."""
 
 import hmac
-from collections.abc import Mapping
+import time
 from functools import lru_cache, partial
-from urllib.parse import urlsplit
+from typing import NamedTuple
 
-from service.api import tokens
+import jwt
+
 from service.errors import ApiError, Cause
-from service.settings import Settings, is_loopback
+from service.settings import Settings
 
+_ALGORITHM = "HS256"
+_MAX_LIFETIME_S = 24 * 3600
+# How far the clock of the backend that mints tokens may be ahead of ours.
+_CLOCK_SKEW_S = 60
 _REMEMBERED_TOKENS = 50_000
 
 
-class Access:
+class Grant(NamedTuple):
+    """What a valid token allows, and until when."""
+
+    session: str
+    video: str | None
+    expires: float
+
+    def check(self, session: str, video: str | None) -> None:
+        if time.time() >= self.expires:
+            raise ApiError(Cause.unauthorized, "the token has expired")
+        if session != self.session:
+            raise ApiError(Cause.forbidden, "the token is for another session")
+        if video is not None and video != self.video:
+            raise ApiError(Cause.forbidden, "the token is for another video", "video")
+
+
+class Auth:
+    """Checks credentials against the service's secret and its admin key."""
+
     def __init__(self, settings: Settings) -> None:
-        self._origins = {o.lower().removesuffix("/").encode() for o in settings.allow_origin}
         self._admin_key = settings.admin_key
         self.needs_token = bool(settings.secret)
-        self._any_host = self.needs_token or settings.open
-        # A signature is checked once; each post then costs a look-up.
-        self._verify = lru_cache(_REMEMBERED_TOKENS)(partial(tokens.verify, settings.secret or ""))
+        # A signature is checked once; each later post costs a look-up.
+        self._verify = lru_cache(_REMEMBERED_TOKENS)(partial(_verify, settings.secret or ""))
 
-    def cors_headers(self, request: Mapping[bytes, bytes]) -> list[tuple[bytes, bytes]] | None:
-        """What a reply to these headers needs; None for a page that may use nothing."""
-        origin = request.get(b"origin")
-        if origin is None or self._is_own_page(origin, request.get(b"host", b"")):
-            return []
-        if origin not in self._origins and b"*" not in self._origins:
-            return None
-        return [
-            (b"access-control-allow-origin", origin),
-            (b"access-control-expose-headers", b"retry-after"),
-            (b"vary", b"origin"),
-        ]
-
-    def _is_own_page(self, origin: bytes, host: bytes) -> bool:
-        if origin.partition(b"://")[2] != host:
-            return False
-        # Any site can point a name of its own at 127.0.0.1, and so appear to be us.
-        try:
-            return self._any_host or is_loopback(urlsplit(origin.decode()).hostname or "")
-        except ValueError:
-            return False
-
-    def grant(self, token: bytes | None) -> tokens.Grant | None:
+    def grant(self, token: str | None) -> Grant | None:
         """What the token allows; None where the service needs no tokens."""
         if not self.needs_token:
             return None
@@ -51,13 +50,40 @@ class Access:
             raise ApiError(Cause.unauthorized, "this service needs a token")
         return self._verify(token)
 
-    def check_admin(self, key: bytes | None) -> None:
+    def check_admin(self, key: str | None) -> None:
         if not self._admin_key:
             raise ApiError(Cause.not_found, "the admin API is off until FOREVIEW_ADMIN_KEY is set")
-        if not hmac.compare_digest(key or b"", self._admin_key.encode()):
+        if not hmac.compare_digest((key or "").encode(), self._admin_key.encode()):
             raise ApiError(Cause.unauthorized, "the admin key is missing or wrong")
 
 
-def bearer(authorization: bytes | None) -> bytes | None:
+def bearer(authorization: bytes) -> str | None:
     """The credential in an Authorization header."""
-    return authorization[7:] if authorization and authorization[:7].lower() == b"bearer " else None
+    return authorization[7:].decode("latin-1") if authorization[:7].lower() == b"bearer " else None
+
+
+def mint(secret: str, session: str, video: str | None, lifetime_s: int) -> str:
+    claims = {"sub": session, "video": video, "exp": int(time.time()) + lifetime_s}
+    return jwt.encode(claims, secret, _ALGORITHM)
+
+
+def _verify(secret: str, token: str) -> Grant:
+    try:
+        claims = jwt.decode(
+            token,
+            secret,
+            [_ALGORITHM],
+            # The secret is Foreview's alone, so `aud` adds nothing. `Grant` checks `exp` exactly.
+            options={"require": ["exp", "sub"], "verify_iat": False, "verify_aud": False},
+            leeway=_CLOCK_SKEW_S,
+        )
+    except jwt.ExpiredSignatureError:
+        raise ApiError(Cause.unauthorized, "the token has expired") from None
+    except (jwt.InvalidTokenError, OverflowError, TypeError) as error:
+        raise ApiError(Cause.unauthorized, f"the token is not valid: {error}") from None
+    if int(claims["exp"]) > time.time() + _MAX_LIFETIME_S + _CLOCK_SKEW_S:
+        raise ApiError(
+            Cause.unauthorized,
+            f"the token lasts longer than the limit of {_MAX_LIFETIME_S:,} s; is exp in seconds?",
+        )
+    return Grant(claims["sub"], claims.get("video"), float(claims["exp"]))

@@ -1,14 +1,12 @@
-"""The predict request: its schema, its checks, and how it is read."""
+"""The predict request: its fields, and the rules between them."""
 
-from contextlib import suppress
+import math
 from functools import lru_cache
 from itertools import pairwise
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
-from msgspec import Meta, MsgspecError, Struct, json
-from pydantic import BaseModel, Field, ValidationError
+from msgspec import Meta, Struct, json
 
-from model.errors import first_fault
 from model.formats.cube import MAX_ID_LENGTH
 from model.sphere import Axes
 from model.tiles.layouts import (
@@ -23,7 +21,6 @@ from model.tiles.tiling import Kind
 from model.tiles.windows import DEFAULT_WINDOWS_W2
 from service import limits
 from service.api.srd import Srd, rectangles
-from service.api.twin import twin
 from service.errors import ApiError, Cause
 
 Seconds = Annotated[float, Meta(ge=-limits.TIME_S, le=limits.TIME_S)]
@@ -37,11 +34,8 @@ Budget = Annotated[float, Meta(ge=0, le=limits.BITRATE)]
 Bitrate = Annotated[float, Meta(ge=1, le=limits.BITRATE)]
 Rates = Annotated[tuple[Bitrate, ...], Meta(min_length=1, max_length=limits.QUALITIES)]
 Ladder = Annotated[tuple[Bitrate | Rates, ...], Meta(min_length=1, max_length=limits.REPLY_VALUES)]
-# As it is read from a message that is no post.
-Seq = Annotated[int, Field(ge=-(2**53), le=2**53)] | Annotated[float, Field(allow_inf_nan=False)]
 
-# A post holds these very objects only if it left the field out.
-_NO_POSITION, _NO_GRID = 0.0, (16, 9)
+_DEFAULT_GRID = (16, 9)
 
 EXAMPLE = {
     "video": "rhinos",
@@ -72,9 +66,10 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
 
     poses: Annotated[list[Pose], Meta(min_length=1, max_length=limits.POSES)]
     video: Annotated[VideoId | None, _about("Names the saliency to use and to learn.")] = None
+    # JSON cannot hold NaN, so it marks a position that was left out.
     position: Annotated[
         Position, _about("Media time at the newest pose. Required with `video` or `windows`.")
-    ] = _NO_POSITION
+    ] = math.nan
     rate: Annotated[float, Meta(ge=0, le=limits.RATE), _about("Playback speed; 0 is paused.")] = 1.0
     windows: Annotated[
         Windows | None, _about("[start, end] in media time. Default: the next five seconds.")
@@ -86,7 +81,7 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
             "the screen that it fills. `center`: chance that it holds the view's centre."
         ),
     ] = "visible"
-    grid: Annotated[Grid, _about("Columns and rows of the equirectangular frame.")] = _NO_GRID
+    grid: Annotated[Grid, _about("Columns and rows of the equirectangular frame.")] = _DEFAULT_GRID
     srd: Annotated[
         Srds | None,
         _about("In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."),
@@ -113,9 +108,11 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
         return rectangles(self.srd) if self.srd else "cube" if self.cube else self.grid
 
     def __post_init__(self) -> None:
-        if self.position is _NO_POSITION and (self.video or self.windows):
-            raise ApiError(Cause.invalid, "required with `video` or `windows`", "position")
-        if self.windows or self.srd or self.grid is not _NO_GRID:
+        if math.isnan(self.position):
+            if self.video or self.windows:
+                raise ApiError(Cause.invalid, "required with `video` or `windows`", "position")
+            self.position = 0.0
+        if self.windows or self.srd or self.grid != _DEFAULT_GRID:
             self._check_reply()
         if self.ladder or self.budget is not None:
             self._check_plan()
@@ -124,7 +121,7 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
         for index, (start, end) in enumerate(self.windows or ()):
             if end < start:
                 raise ApiError(Cause.invalid, "ends before it starts", f"windows[{index}]")
-        if bool(self.srd) + self.cube + (self.grid is not _NO_GRID) > 1:
+        if bool(self.srd) + self.cube + (self.grid != _DEFAULT_GRID) > 1:
             raise ApiError(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
         values = len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
         if values > limits.REPLY_VALUES:
@@ -161,29 +158,12 @@ def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
     return ladders
 
 
-PostTwin = twin(Post, json_schema_extra={"examples": [EXAMPLE]})
-_decode = json.Decoder(Post).decode
-
-
-def parse_post(body: bytes) -> Post:
-    try:
-        return _decode(body)
-    except MsgspecError as error:
-        field, message = "", str(error)
-    try:
-        PostTwin.model_validate_json(body)
-    except ValidationError as error:
-        field, message = first_fault(error)
-    cause = Cause.malformed if message.startswith("Invalid JSON") else Cause.invalid
-    raise ApiError(cause, message, field or None)
-
-
-class _Numbered(BaseModel, strict=True):
-    seq: Seq | None = None
-
-
-def read_seq(body: bytes) -> float | None:
-    """The `seq` of a request that is refused, if it has a good one."""
-    with suppress(ValidationError):
-        return _Numbered.model_validate_json(body).seq
-    return None
+def json_schemas() -> dict[str, Any]:
+    """`Post` and its parts, as components of the OpenAPI document."""
+    _, schemas = json.schema_components([Post], ref_template="#/components/schemas/{name}")
+    for field in schemas["Post"]["properties"].values():
+        # Generators such as openapi-typescript make a field with a `default` a required one.
+        if (default := json.encode(field.pop("default", None)).decode()) != "null":
+            field["description"] += f" Default: `{default}`."
+    schemas["Post"]["examples"] = [EXAMPLE]
+    return schemas

@@ -1,172 +1,107 @@
-"""One WebSocket: the same posts and replies as over HTTP, as text messages.
+"""`WS /v1/sessions/{id}/stream`: the same posts and replies as over HTTP, as text messages."""
 
-uvicorn does the handshake, pings and closing. Messages go straight to the engine, one at a time.
-"""
-
+import asyncio
 import time
-from asyncio import BaseTransport, Handle, TimerHandle
+from contextlib import suppress
 from time import perf_counter
-from typing import Any
 
-import orjson
-from pydantic import BaseModel, Field, ValidationError
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
-from websockets.protocol import State
+import msgspec
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 
+from service import limits
 from service.api.auth import bearer
-from service.api.frames import first_frame, text_frame
-from service.api.schema import Seq, read_seq
+from service.api.messages import check_size
+from service.api.parsing import read_seq
 from service.engine import Engine
 from service.errors import ApiError
 from service.telemetry import metrics
 
 # A socket without a good token is closed after this long.
-TOKEN_WAIT_S = 10.0
-_POLICY_VIOLATION = 1008
+_TOKEN_WAIT_S = 10.0
+# A message that is no good post waits for no batch. This pause keeps a flood of them in its turn.
+_PAUSE_S = 0.005
 
 
-class _Renewal(BaseModel, extra="forbid", strict=True):
-    token: str = Field(max_length=4096)
-    seq: Seq | None = None
+class _Renewal(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A message that carries a token, since browsers cannot set a WebSocket's headers."""
+
+    token: str
+    seq: int | float | None = None
 
 
-def stream_session(path: str) -> str | None:
-    """The session that a path streams, if it is a stream's."""
-    middle = path.removeprefix("/v1/sessions/").removesuffix("/stream")
-    return middle if f"/v1/sessions/{middle}/stream" == path else None
+_decode_renewal = msgspec.json.Decoder(_Renewal).decode
 
 
-class Stream(WebSocketsSansIOProtocol):
-    def __init__(self, engine: Engine, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._engine = engine
-        self._session, self._token = "", bearer(None)
-        self._unread = bytearray()
-        # The message that is with the engine.
-        self._message: bytes | None = None
-        self._arrived = 0.0
-        self._next_turn: Handle | None = None
-        self._held_back = self._stopping = False
-        # The newest reply that a slow reader has no room for. Older ones are dropped.
-        self._unsent: bytes | None = None
-        self._token_check: TimerHandle | None = None
+def add_stream_route(router: APIRouter, engine: Engine) -> None:
+    @router.websocket("/v1/sessions/{id}/stream")
+    async def stream(socket: WebSocket, id: str) -> None:
+        await socket.accept()
+        with metrics.STREAMS.track_inprogress(), suppress(WebSocketDisconnect):
+            await _Stream(engine, socket, id).run()
 
-    def connection_made(self, transport: BaseTransport) -> None:
-        super().connection_made(transport)
-        self.transport.set_write_buffer_limits(0)
-        metrics.STREAMS.inc()
 
-    def start_keepalive(self) -> None:
-        """The handshake has been accepted."""
-        super().start_keepalive()
-        self._session = stream_session(self.scope["path"]) or ""
-        self._token = bearer(dict(self.scope["headers"]).get(b"authorization"))
-        if self._engine.access.needs_token:
-            self._token_check = self.loop.call_later(TOKEN_WAIT_S, self._check_token)
+class _Stream:
+    """One socket. Its messages are answered one at a time, and a second task sends the replies."""
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        metrics.STREAMS.dec()
-        if self._token_check:
-            self._token_check.cancel()
+    def __init__(self, engine: Engine, socket: WebSocket, session: str) -> None:
+        self._engine, self._socket, self._session = engine, socket, session
+        self._token: str | None = None
+        self._token_deadline = asyncio.timeout(_TOKEN_WAIT_S if engine.auth.needs_token else None)
+        # A slow reader must not hold up its own posts, so a newer reply replaces an unsent one.
+        self._unsent = b""
+        self._has_unsent = asyncio.Event()
 
-    def data_received(self, data: bytes) -> None:
-        if not self.handshake_initiated:
-            return super().data_received(data)
-        self._unread += data
-        return self._advance()
-
-    def send_receive_event_to_app(self) -> None:
-        frames, self.frames = self.frames, []
-        self._submit(b"".join(frames))
-
-    def answer(self, reply: bytes) -> None:
-        metrics.STREAM_SECONDS.observe(perf_counter() - self._arrived)
-        self._finish(reply)
-
-    def refuse(self, refusal: ApiError) -> None:
-        """A message that is no good as a post may be a token."""
-        message = self._message or b""
+    async def run(self) -> None:
+        sending = asyncio.create_task(self._send_replies())
         try:
-            renewal = _Renewal.model_validate_json(message)
-            expires = self._expiry(token := renewal.token.encode())
-            self._token = token
-            accepted = {"token": "accepted", "expires": expires}
-            return self._finish(orjson.dumps(renewal.model_dump(exclude_none=True) | accepted))
-        except ValidationError:
+            async with self._token_deadline:
+                self._token = bearer(dict(self._socket.headers.raw).get(b"authorization", b""))
+                with suppress(ApiError):
+                    self._accept_token(self._token)
+                await self._answer_messages()
+        except TimeoutError:
+            await self._socket.close(status.WS_1008_POLICY_VIOLATION, "no valid token")
+        finally:
+            sending.cancel()
+
+    async def _answer_messages(self) -> None:
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            body = message.get("bytes") or (message.get("text") or "").encode()
+            try:
+                self._unsent = await self._answer(body)
+            except ApiError as error:
+                metrics.ERRORS[error.cause].inc()
+                await asyncio.sleep(_PAUSE_S)
+                self._unsent = error.body(read_seq(body))
+            self._has_unsent.set()
+
+    async def _answer(self, body: bytes) -> bytes:
+        arrived = perf_counter()
+        check_size(len(body), limits.BODY_BYTES)
+        try:
+            renewal = _decode_renewal(body)
+        except (msgspec.MsgspecError, UnicodeError):
             pass
-        except ApiError as bad_token:
-            refusal = bad_token
-        metrics.ERRORS[refusal.cause].inc()
-        return self._finish(refusal.body(read_seq(message)))
+        else:
+            accepted = {"token": "accepted", "expires": self._accept_token(renewal.token)}
+            await asyncio.sleep(_PAUSE_S)
+            return msgspec.json.encode(msgspec.to_builtins(renewal) | accepted)
+        reply = await self._engine.predict(self._session, body, self._token)
+        metrics.STREAM_SECONDS.observe(perf_counter() - arrived)
+        return reply
 
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        if self._unsent:
-            self._write(self._unsent)
-
-    def shutdown(self) -> None:
-        """A post that has been accepted is answered first."""
-        self._stopping = True
-        if self._message is None:
-            super().shutdown()
-
-    def _advance(self) -> None:
-        """Takes one frame in a turn of the loop, so that a flood waits in its own buffer."""
-        if self.transport.is_closing():
+    def _accept_token(self, token: str | None) -> float | None:
+        """Uses the token from now on, if it is good for this session. Returns when it expires."""
+        if (grant := self._engine.auth.grant(token)) is None:
             return None
-        if self._message is not None:
-            return self._hold_back(True)
-        if self._stopping:
-            return super().shutdown()
-        size, message = first_frame(self._unread, self.config.ws_max_size)
-        # In the middle of a fragmented message, a plain one is an error for `websockets` to name.
-        if message is not None and not self.frames:
-            self._submit(message)
-        elif size:
-            super().data_received(bytes(self._unread[:size]))
-        del self._unread[:size]
-        self._hold_back(more := bool(size and self._unread))
-        if more and self._message is None:
-            self._advance_soon()
-        return None
+        grant.check(self._session, None)
+        self._token, left_s = token, grant.expires - time.time()
+        self._token_deadline.reschedule(asyncio.get_running_loop().time() + left_s + _TOKEN_WAIT_S)
+        return grant.expires
 
-    def _advance_soon(self) -> None:
-        if self._next_turn:
-            self._next_turn.cancel()
-        self._next_turn = self.loop.call_soon(self._advance)
-
-    def _hold_back(self, hold: bool) -> None:
-        if hold != self._held_back and not self.transport.is_closing():
-            self._held_back = hold
-            (self.transport.pause_reading if hold else self.transport.resume_reading)()
-
-    def _submit(self, message: bytes) -> None:
-        if self.handshake_complete and not self.close_sent:
-            self._message, self._arrived = message, perf_counter()
-            self._engine.submit(self._session, message, self._token, self)
-
-    def _finish(self, reply: bytes) -> None:
-        self._message = None
-        self._write(reply)
-        if self._held_back or self._stopping:
-            self._advance_soon()
-
-    def _write(self, reply: bytes) -> None:
-        self._unsent = None if self.writable.is_set() else reply
-        if not self._unsent and self.conn.state is State.OPEN and not self.transport.is_closing():
-            self.transport.write(text_frame(reply))
-
-    def _expiry(self, token: bytes | None) -> float | None:
-        """Raises `ApiError` unless the token is good for this session, or none is needed."""
-        if grant := self._engine.access.grant(token):
-            grant.check(self._session, None)
-        return grant.expires if grant else None
-
-    def _check_token(self) -> None:
-        try:
-            wait_s = (self._expiry(self._token) or 0) - time.time() + TOKEN_WAIT_S
-            self._token_check = self.loop.call_later(wait_s, self._check_token)
-        except ApiError:
-            self.conn.fail(_POLICY_VIOLATION, "no valid token")
-            self.handle_parser_exception()
+    async def _send_replies(self) -> None:
+        # uvicorn raises RuntimeError for a socket that it is closing by itself.
+        with suppress(WebSocketDisconnect, RuntimeError):
+            while await self._has_unsent.wait():
+                self._has_unsent.clear()
+                await self._socket.send_text(self._unsent.decode())

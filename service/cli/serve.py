@@ -54,7 +54,7 @@ def serve(**settings: Any) -> None:
 @_setting("--secret", "The service's secret.")
 def token(session: str, video: str | None, minutes: int, secret: str | None) -> None:
     """Mint a player's token, for a trial."""
-    from service.api.tokens import mint
+    from service.api.auth import mint
 
     if not secret:
         raise click.UsageError("give the service's secret, as FOREVIEW_SECRET or --secret")

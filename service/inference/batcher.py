@@ -4,10 +4,13 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from time import perf_counter
+from typing import NoReturn
 
+from model.predictor import Query
+from service.api.schema import Post
 from service.errors import ApiError, Cause
-from service.inference.job import Client, Job
 from service.telemetry import metrics
 
 log = logging.getLogger("foreview.batcher")
@@ -16,36 +19,59 @@ log = logging.getLogger("foreview.batcher")
 MAX_WAIT_S = 0.05
 # In batches: what counts as a backlog, and what is never exceeded.
 _BACKLOG, _FULL = 2, 8
+# This many posts may always wait, whatever they cost.
 _MIN_BACKLOG = 8
 
 
+@dataclass(slots=True)
+class Job:
+    """One post on its way through the service."""
+
+    session: str
+    post: Post
+    query: Query
+    cost: int  # in ordinary posts
+    queued_at: float = field(default_factory=perf_counter)
+    reply: asyncio.Future[bytes] = field(default_factory=asyncio.Future)
+
+    def finish(self, reply: bytes) -> None:
+        if not self.reply.done():  # it is cancelled if nobody waits any more
+            self.reply.set_result(reply)
+
+    def fail(self, error: ApiError) -> None:
+        if not self.reply.done():
+            self.reply.set_exception(error)
+
+
 class Batcher:
+    """Hands jobs to `answer` in order of arrival, in batches that cost at most `max_cost()`."""
+
     def __init__(self, answer: Callable[[list[Job]], Awaitable[None]], max_cost: Callable[[], int]):
         self._answer = answer
         self._max_cost = max_cost
         self._queue: deque[Job] = deque()
         self._cost = 0
-        self._turned_away: list[Client] = []
-        self._arrived = asyncio.Event()
+        self._arrived, self._room = asyncio.Event(), asyncio.Event()
 
     def is_full(self) -> bool:
-        """Ask before any work is spent on a post."""
-        if self._cost < _MIN_BACKLOG:
+        if len(self._queue) < _MIN_BACKLOG:
             return False
         batches = self._cost / self._max_cost()
         return batches >= _FULL or (
             batches >= _BACKLOG and perf_counter() - self._queue[0].queued_at > MAX_WAIT_S
         )
 
-    def turn_away(self, client: Client) -> None:
+    async def turn_away(self) -> NoReturn:
         """Refuses a post once there is room again. Retries at once would crowd out all answers."""
-        self._turned_away.append(client)
+        await self._room.wait()
+        raise ApiError(Cause.overloaded, "more posts are waiting than can be answered in time")
 
-    def put(self, job: Job) -> None:
+    def put(self, job: Job) -> asyncio.Future[bytes]:
         if not self._queue:
             self._arrived.set()
         self._queue.append(job)
         self._cost += job.cost
+        return job.reply
 
     async def run(self) -> None:
         while True:
@@ -58,8 +84,9 @@ class Batcher:
             except Exception:
                 log.exception("a batch failed; its posts will be tried one by one")
                 await self._answer_singly(jobs)
-            if has_room and self._turned_away:
-                self._refuse_turned_away()
+            if has_room:
+                self._room.set()
+                self._room.clear()
             # Lets the replies out, even if nothing above had to wait.
             await asyncio.sleep(0)
 
@@ -84,17 +111,11 @@ class Batcher:
         metrics.STAGES["queue"].observe(perf_counter() - jobs[0].queued_at)
         return jobs
 
-    def _refuse_turned_away(self) -> None:
-        refusal = ApiError(Cause.overloaded, "more posts are waiting than can be answered in time")
-        clients, self._turned_away = self._turned_away, []
-        for client in clients:
-            client.refuse(refusal)
-
     async def _answer_singly(self, jobs: list[Job]) -> None:
         """So that a post which trips a fault of ours fails alone."""
         for job in jobs:
             try:
-                if job.client:
+                if not job.reply.done():
                     await self._answer([job])
             except Exception:
-                job.refuse(ApiError(Cause.internal, "the service failed on this post"))
+                job.fail(ApiError(Cause.internal, "the service failed on this post"))

@@ -1,21 +1,21 @@
 """One batch, from poses to replies: poses → history → features → model → tiles → JSON."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from time import perf_counter
-from typing import NamedTuple, Protocol
-
-import numpy as np
+from typing import NamedTuple, Protocol, TypeVar
 
 from model.arrays import Floats
 from model.features import history
-from model.predictor import Predictor, Query, SaliencyInputs
 from service.inference import replies
-from service.inference.job import Job
+from service.inference.batcher import Job
 from service.inference.models import Models
 from service.inference.poses import BadPoses, NewPoses, take_poses
 from service.sessions import Store, Unavailable
 from service.telemetry import metrics
+
+T = TypeVar("T")
 
 
 class Answered(NamedTuple):
@@ -30,11 +30,83 @@ class Answered(NamedTuple):
 
 
 class Observer(Protocol):
+    """Whatever learns from answered posts."""
+
     def observe(self, batch: Answered) -> None:
-        """Must be quick: take note here, and do any real work later."""
+        """Must be quick: keep what is needed, and do any real work later."""
+
+
+class Pipeline:
+    """Answers batches. With a `thread`, tiles and replies are worked out off the event loop."""
+
+    def __init__(
+        self,
+        store: Store,
+        models: Models,
+        observers: Sequence[Observer],
+        thread: Executor | None = None,
+    ) -> None:
+        self._store, self._models, self._observers, self._thread = store, models, observers, thread
+
+    async def answer(self, jobs: list[Job]) -> None:
+        watch = _Stopwatch()
+        posts, queries = [job.post for job in jobs], [job.query for job in jobs]
+        try:
+            new = take_poses(posts)
+        except BadPoses as bad:
+            for index, error in bad.errors.items():
+                jobs[index].fail(error)
+            if good := [job for job in jobs if not job.reply.done()]:
+                await self.answer(good)
+            return
+        chunks = new.chunks()
+        watch.lap("poses")
+
+        # Saliency needs no history, so it is gathered while Redis answers.
+        appending = asyncio.create_task(self._store.append([job.session for job in jobs], chunks))
+        await asyncio.sleep(0)
+        model = self._models.current
+        predictor, gathering = model.predictor, _Stopwatch()
+        videos = predictor.saliency_inputs(queries)
+        gathering.lap("saliency")
+        try:
+            held, degraded = await appending, False
+        except Unavailable:
+            held, degraded = chunks, True
+            metrics.DEGRADED.inc(len(jobs))
+        watch.lap("store")
+
+        trajectory_BH3, history_s = history.resample(
+            *new.unpack(held), new.now_B, predictor.contract.history_samples
+        )
+        watch.lap("features")
+
+        outputs = await _run(model.thread, lambda: predictor.run(trajectory_BH3, videos))
+        watch.lap("model")
+
+        def write_replies() -> list[tuple[list[int], list[bytes]]]:
+            groups = predictor.answers(queries, videos, outputs)
+            watch.lap("tiles")
+            return [
+                (answers.queries, replies.encode(answers, posts, history_s, model.name, degraded))
+                for answers in groups
+            ]
+
+        for rows, texts in await _run(self._thread, write_replies):
+            for row, text in zip(rows, texts, strict=True):
+                jobs[row].finish(text)
+        watch.lap("encode")
+
+        future_F = predictor.contract.future_instants_s
+        batch = Answered(jobs, new, trajectory_BH3, history_s, outputs[1], future_F)
+        for observer in self._observers:
+            # In the next turn of the loop, once the replies have left.
+            asyncio.get_running_loop().call_soon(observer.observe, batch)
 
 
 class _Stopwatch:
+    """Times a batch's stages, one after the other."""
+
     def __init__(self) -> None:
         self._last = perf_counter()
 
@@ -43,77 +115,5 @@ class _Stopwatch:
         metrics.STAGES[stage].observe(self._last - last)
 
 
-class _LazyScene:
-    def __init__(self, predictor: Predictor, queries: list[Query]) -> None:
-        self._predictor, self._queries = predictor, queries
-        self._scene: SaliencyInputs | None = None
-
-    def __call__(self) -> SaliencyInputs:
-        if self._scene is None:
-            watch = _Stopwatch()
-            self._scene = self._predictor.saliency_inputs(self._queries)
-            watch.lap("saliency")
-        return self._scene
-
-
-class Pipeline:
-    def __init__(self, store: Store, models: Models, observers: Sequence[Observer]) -> None:
-        self._store = store
-        self._models = models
-        self._observers = observers
-
-    async def answer(self, jobs: list[Job]) -> None:
-        watch = _Stopwatch()
-        posts = [job.post for job in jobs]
-        try:
-            new = take_poses(posts, [job.poses for job in jobs])
-        except BadPoses as bad:
-            for index, refusal in bad.refusals.items():
-                jobs[index].refuse(refusal)
-            if good := [job for index, job in enumerate(jobs) if index not in bad.refusals]:
-                await self.answer(good)
-            return
-        chunks = new.chunks()
-        watch.lap("poses")
-
-        # The videos' side needs no history, so it is done while Redis answers.
-        model, loop = self._models.current, asyncio.get_running_loop()
-        predictor, queries = model.predictor, [job.query for job in jobs]
-        scene = _LazyScene(predictor, queries)
-        loop.call_soon(scene)
-        try:
-            histories = await self._store.append([job.session for job in jobs], chunks)
-            degraded = False
-        except Unavailable:
-            histories, degraded = chunks, True
-            metrics.DEGRADED.inc(len(jobs))
-        scene()
-        watch.lap("store")
-
-        poses_N = np.frombuffer(b"".join(histories), history.POSE)
-        owner_N = np.arange(len(jobs)).repeat([len(h) // poses_N.itemsize for h in histories])
-        trajectory_BH3, history_s = history.resample(
-            poses_N, owner_N, new.now_B, predictor.contract.history_samples
-        )
-        watch.lap("features")
-
-        if model.thread is None:
-            outputs = predictor.run(trajectory_BH3, scene())
-        else:
-            outputs = await loop.run_in_executor(
-                model.thread, predictor.run, trajectory_BH3, scene()
-            )
-        watch.lap("model")
-        groups = predictor.answers(queries, scene(), outputs)
-        watch.lap("tiles")
-
-        for answers in groups:
-            texts = replies.encode(answers, posts, history_s, model.name, degraded)
-            for index, text in zip(answers.queries, texts, strict=True):
-                jobs[index].finish(text)
-        watch.lap("encode")
-        future_F = predictor.contract.future_instants_s
-        batch = Answered(jobs, new, trajectory_BH3, history_s, outputs[1], future_F)
-        for observer in self._observers:
-            # In the next turn of the loop, once the replies have left.
-            loop.call_soon(observer.observe, batch)
+async def _run(thread: Executor | None, work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(thread, work) if thread else work()

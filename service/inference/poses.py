@@ -5,13 +5,13 @@ B posts · N poses, of all posts end to end
 
 import struct
 from collections.abc import Sequence
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
 
-from model.arrays import Bools, Floats, Ints, Records
+from model.arrays import Floats, Ints, Records
 from model.features import history
 from model.sphere import quaternion_angles, to_webxr
 from service.api.schema import Post
@@ -20,10 +20,13 @@ from service.errors import ApiError, Cause
 # Rounding and interpolation leave a quaternion a little off; more than this is another quantity.
 _LENGTH_TOLERANCE = 0.1
 _NUMBERS = struct.Struct("5d")  # t, x, y, z, w
+# A pose in the session store. Its time is in ticks, and wraps round after five days.
+_STORED = np.dtype([("tick", "<u4"), ("yaw", "<i2"), ("pitch", "<i2")])
+_TICKS_A_SECOND = 10_000
 
 
 class NewPoses(NamedTuple):
-    """Sorted by post, then time, and thinned."""
+    """The poses that a batch brings, merged: sorted by post, then time, and thinned."""
 
     poses_N: Records
     owner_N: Ints
@@ -32,9 +35,24 @@ class NewPoses(NamedTuple):
     def chunks(self) -> list[bytes]:
         """Each post's last second, as the store keeps it."""
         recent_N = self.now_B[self.owner_N] - self.poses_N["t"] <= history.KEPT_S
-        data = self.poses_N.compress(recent_N).tobytes()
-        ends_B = np.bincount(self.owner_N[recent_N]).cumsum() * history.POSE.itemsize
+        poses_N = self.poses_N.compress(recent_N)
+        stored_N = np.empty(len(poses_N), _STORED)
+        stored_N["tick"] = _ticks(poses_N["t"])
+        stored_N["yaw"], stored_N["pitch"] = poses_N["yaw"], poses_N["pitch"]
+        data = stored_N.tobytes()
+        ends_B = np.bincount(self.owner_N[recent_N]).cumsum() * _STORED.itemsize
         return [data[start:end] for start, end in pairwise([0, *ends_B.tolist()])]
+
+    def unpack(self, held: Sequence[bytes]) -> tuple[Records, Ints]:
+        """What the store holds for each post, as poses in the order that they came, and owners."""
+        stored_N = np.frombuffer(b"".join(held), _STORED)
+        count_B = np.array([len(data) for data in held]) // _STORED.itemsize
+        now_N = _ticks(self.now_B).repeat(count_B)
+        poses_N = np.empty(len(stored_N), history.POSE)
+        # The difference in 32 bits is right on either side of a wrap.
+        poses_N["t"] = (now_N + (stored_N["tick"] - now_N).astype(np.int32)) / _TICKS_A_SECOND
+        poses_N["yaw"], poses_N["pitch"] = stored_N["yaw"], stored_N["pitch"]
+        return poses_N, np.arange(len(held)).repeat(count_B)
 
     def media_times(self, position_B: Floats, rate_B: Floats) -> Floats:
         ago_N = self.now_B[self.owner_N] - self.poses_N["t"]
@@ -43,50 +61,36 @@ class NewPoses(NamedTuple):
 
 
 class BadPoses(Exception):
-    def __init__(self, refusals: dict[int, ApiError]) -> None:
-        self.refusals = refusals  # by place in the batch
+    """The errors of every post that must be refused, by its place in the batch."""
+
+    def __init__(self, errors: dict[int, ApiError]) -> None:
+        self.errors = errors
 
 
-def lift_poses(post: Post) -> bytes:
-    """Moves a post's poses out, as plain numbers, while they are still in the processor's cache."""
-    numbers = b"".join(starmap(_NUMBERS.pack, map(astuple, post.poses)))
-    post.poses.clear()
-    return numbers
-
-
-def take_poses(posts: Sequence[Post], lifted: Sequence[bytes]) -> NewPoses:
-    """Raises `BadPoses` with every post that must be refused."""
-    numbers_N5 = np.frombuffer(bytearray().join(lifted)).reshape(-1, 5)
-    t_N, xyzw_N4 = numbers_N5[:, 0], numbers_N5[:, 1:]
-    owner_N = np.arange(len(posts)).repeat([len(poses) // _NUMBERS.size for poses in lifted])
-
-    # The step from each pose to the next of its post; zero after a post's last.
-    step_N = np.zeros(len(t_N))
-    step_N[:-1] = (t_N[1:] - t_N[:-1]) * (owner_N[1:] == owner_N[:-1])
-    leap_N = np.abs(step_N) > history.STEP_S
-    refusals = _not_rotations(xyzw_N4, owner_N)
-    if any_leap := leap_N.any():
-        refusals |= _in_milliseconds(step_N, owner_N, leap_N)
-    if refusals:
-        raise BadPoses(refusals)
+def take_poses(posts: Sequence[Post]) -> NewPoses:
+    """Raises `BadPoses` if any post's poses are not rotations, or not timed in seconds."""
+    poses = chain.from_iterable(post.poses for post in posts)
+    numbers = bytearray().join(starmap(_NUMBERS.pack, map(astuple, poses)))
+    numbers_N5 = np.frombuffer(numbers).reshape(-1, 5)
+    t_N, xyzw_N4 = _ticks(numbers_N5[:, 0]) / _TICKS_A_SECOND, numbers_N5[:, 1:]
+    owner_N = np.arange(len(posts)).repeat([len(post.poses) for post in posts])
+    if errors := _not_rotations(xyzw_N4, owner_N) | _in_milliseconds(t_N, owner_N):
+        raise BadPoses(errors)
 
     for axes in {post.axes for post in posts} - {"webxr"}:
         rows_N = np.array([post.axes == axes for post in posts])[owner_N]
         xyzw_N4[rows_N] = to_webxr(xyzw_N4[rows_N], axes)
     yaw_N, pitch_N = quaternion_angles(xyzw_N4)
     yaw_N += np.array([post.yaw_offset for post in posts])[owner_N]
-    poses_N = history.pack(t_N, yaw_N, pitch_N)
 
-    if any_leap or step_N.min() < 0:
-        # A leap of the clock starts a new history, inside a post as between two.
-        run_N = leap_N.cumsum() - leap_N
-        last_N = np.searchsorted(owner_N, owner_N, side="right") - 1
-        order = np.lexsort((t_N, owner_N))
-        order = order[(run_N == run_N[last_N])[order]]
-        poses_N, owner_N = poses_N.take(order), owner_N[order]
-    keep_N = history.thin(poses_N["t"], owner_N)
-    poses_N, owner_N = poses_N.compress(keep_N), owner_N[keep_N]
+    kept = history.merge(t_N, owner_N)
+    poses_N, owner_N = history.pack(t_N, yaw_N, pitch_N).take(kept), owner_N[kept]
     return NewPoses(poses_N, owner_N, poses_N["t"][np.bincount(owner_N).cumsum() - 1])
+
+
+def _ticks(t: Floats) -> Ints:
+    ticks: Ints = np.rint(t * _TICKS_A_SECOND).astype(np.int64)
+    return ticks
 
 
 def _not_rotations(xyzw_N4: Floats, owner_N: Ints) -> dict[int, ApiError]:
@@ -105,7 +109,11 @@ def _not_rotations(xyzw_N4: Floats, owner_N: Ints) -> dict[int, ApiError]:
     }
 
 
-def _in_milliseconds(step_N: Floats, owner_N: Ints, leap_N: Bools) -> dict[int, ApiError]:
+def _in_milliseconds(t_N: Floats, owner_N: Ints) -> dict[int, ApiError]:
+    # The step from each pose to the next of its post; zero from one post to another.
+    step_N = np.abs(t_N[1:] - t_N[:-1]) * (owner_N[1:] == owner_N[:-1])
+    if not (leap_N := step_N > history.STEP_S).any():
+        return {}
     message = f"all poses are over {history.STEP_S:g} s apart: t must be seconds, not milliseconds"
-    owners = np.setdiff1d(owner_N[leap_N], owner_N[(step_N != 0) & ~leap_N])
+    owners = np.setdiff1d(owner_N[1:][leap_N], owner_N[1:][(step_N != 0) & ~leap_N])
     return {owner: ApiError(Cause.milliseconds, message, "poses[].t") for owner in owners.tolist()}

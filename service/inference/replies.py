@@ -77,7 +77,8 @@ def _tile_lists(tiles_QWT: Floats, key: TilingKey) -> list[bytes]:
     decimals = 3 if key.kind == "visible" else 5
     steps = (tiles_QWT * 10**decimals + 0.5).astype(np.intp)
     text = _decimal_texts(decimals).take(steps, mode="clip").view(np.uint8)
-    text[..., -1] = 0  # the last comma; numpy drops a trailing zero
+    # Blank the trailing comma: numpy strips NUL bytes from fixed-width strings.
+    text[..., -1] = 0
     lists: list[bytes] = text.view(f"S{text.shape[-1]}").ravel().tolist()
     return lists
 

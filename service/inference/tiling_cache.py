@@ -1,56 +1,69 @@
-"""Tilings, built off the event loop into a bounded cache."""
+"""Tilings, built off the event loop into bounded caches."""
 
 import asyncio
-import os
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from cachetools import LRUCache
 
-from model.tiles.tiling import KINDS, Tiling, TilingKey, build_tiling
+from model.tiles.tiling import KINDS, Tiling, TilingKey, build_tiling, tiling_bytes
 from service.errors import ApiError, Cause
 from service.telemetry import metrics
 
-_BYTES = 64 * 2**20
+_MB = 2**20
+# Up to about 360 tiles, which take some 15 ms to build. The largest tiling takes 300 ms, and 29 MB.
+_SMALL_BYTES = 1 * _MB
+# Each size of tiling may have this much cached, and as much again on its way.
+_BYTES = 64 * _MB
 _MAX_BUILDING = 64
 
 
-class Tilings:
+class TilingCache:
+    """Small and large tilings are kept apart, so large ones delay and evict only each other."""
+
     def __init__(self) -> None:
         # What most players ask for is never evicted.
-        self._usual = {k: build_tiling(k) for k in map(TilingKey, KINDS)}
-        self._others: LRUCache[TilingKey, Tiling] = LRUCache(_BYTES, lambda t: t.nbytes)
-        self._building: dict[TilingKey, asyncio.Task[Tiling]] = {}
-        self._thread = ThreadPoolExecutor(1, "tilings", _yield_to_others)
+        self._usual = {key: build_tiling(key) for key in map(TilingKey, KINDS)}
+        self._small, self._large = _Builder(), _Builder()
 
     def get(self, key: TilingKey) -> Tiling | None:
-        return self._usual.get(key) or self._others.get(key)
+        return self._usual.get(key) or self._small.built.get(key) or self._large.built.get(key)
 
-    async def build(self, key: TilingKey) -> Tiling:
-        if key not in self._building:
-            if len(self._building) >= _MAX_BUILDING:
-                raise ApiError(Cause.overloaded, "too many new tilings and fields of view at once")
-            self._building[key] = asyncio.create_task(self._build(key))
-        return await asyncio.shield(self._building[key])
+    async def find(self, keys: list[TilingKey]) -> list[Tiling]:
+        """From the cache, or else built. A post's tilings are accepted or refused together."""
+        builder = self._small if tiling_bytes(keys[0]) <= _SMALL_BYTES else self._large
+        found = {key: self.get(key) for key in keys}
+        building = builder.start([key for key, tiling in found.items() if tiling is None])
+        tilings = [found[key] or await asyncio.shield(building[key]) for key in keys]
+        metrics.CACHE_BYTES["tilings"].set(self._small.built.currsize + self._large.built.currsize)
+        return tilings
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        for builder in (self._small, self._large):
+            builder.thread.shutdown(wait=False, cancel_futures=True)
+
+
+class _Builder:
+    """A thread that builds tilings, and the cache that it fills."""
+
+    def __init__(self) -> None:
+        self.built: LRUCache[TilingKey, Tiling] = LRUCache(_BYTES, lambda tiling: tiling.nbytes)
+        # At the usual priority: a thread that is starved while it holds the GIL stops all others.
+        self.thread = ThreadPoolExecutor(1, "tilings")
+        self._building: dict[TilingKey, asyncio.Task[Tiling]] = {}
+
+    def start(self, keys: list[TilingKey]) -> dict[TilingKey, asyncio.Task[Tiling]]:
+        wanted = {*self._building, *keys}
+        if len(wanted) > _MAX_BUILDING or sum(map(tiling_bytes, wanted)) > _BYTES:
+            raise ApiError(Cause.overloaded, "too many new tilings and fields of view at once")
+        for key in wanted - self._building.keys():
+            self._building[key] = asyncio.create_task(self._build(key))
+        return {key: self._building[key] for key in keys}
 
     async def _build(self, key: TilingKey) -> Tiling:
+        loop = asyncio.get_running_loop()
         try:
-            tiling = await asyncio.get_running_loop().run_in_executor(
-                self._thread, build_tiling, key
-            )
+            self.built[key] = tiling = await loop.run_in_executor(self.thread, build_tiling, key)
         finally:
             del self._building[key]
-        self._others[key] = tiling
         metrics.CACHE_LOADS["tilings"].inc()
-        metrics.CACHE_BYTES["tilings"].set(self._others.currsize)
         return tiling
-
-
-def _yield_to_others() -> None:
-    """A client that asks for a new tiling with every post then slows only itself."""
-    if sys.platform == "linux":  # elsewhere a priority is the whole process's
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)

@@ -3,11 +3,10 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Protocol
 
-from model.features import history
-
 HISTORY_TTL_S = 10
-# However a session posts, it holds no more poses than this.
-HISTORY_BYTES = 125 * history.POSE.itemsize
+# A history is a list of records, one a pose. It holds 3.2 s at 60 a second, for late posts.
+RECORD_BYTES = 8
+HISTORY_BYTES = 190 * RECORD_BYTES
 NOTE_TTL_S = 3600
 
 
@@ -16,13 +15,14 @@ class Unavailable(Exception):
 
 
 class Store(Protocol):
-    async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
-        """Adds each chunk of `history.POSE` records to its session, in order; returns the results.
+    """Bytes for each session, in the process or in Redis. It knows nothing of what they mean."""
 
-        A chunk is sorted by time. Before it is added, the session loses the leading records that
-        are over `KEPT_S` older than its newest, or all of them if the clock has stepped back by
-        over `STEP_S`. Records that are already there are not added again, but for the newest:
-        that always ends the history, in place of the last if both are of one sixtieth of a second.
+    async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
+        """Appends each chunk to its session's history, in order, and returns the last
+        `HISTORY_BYTES` of each.
+
+        Where a chunk begins with records that are already held, the earlier copies go, so that
+        retried and overlapping posts do not push the rest of the history out.
         """
 
     async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:

@@ -21,7 +21,10 @@ _GRACE_TURNS = 5
 
 
 class _Deadline:
-    """Ends a timeout a few turns after its time: if this process stalled, the answer is waiting."""
+    """Expires a timeout a few turns of the loop late.
+
+    If it was this process that stalled, Redis's answer is already waiting, and gets read first.
+    """
 
     def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
         self._timeout, self._loop = timeout, asyncio.get_running_loop()
@@ -41,6 +44,8 @@ class _Deadline:
 
 
 class Breaker:
+    """A circuit breaker. After one failure it refuses every call, until `probe` succeeds."""
+
     def __init__(self, probe: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._probe = probe
         self._recovery: asyncio.Task[None] | None = None

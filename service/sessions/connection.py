@@ -1,13 +1,15 @@
 """From a `--redis` URL to a client for one server, a Sentinel group or a cluster."""
 
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.cluster import ClusterNode
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
+from redis.exceptions import RedisClusterException
 
 from model.errors import ForeviewError
 
@@ -15,50 +17,56 @@ _FORMS = (
     "redis://HOST:PORT/DB, unix://PATH, redis+sentinel://HOST:PORT,HOST:PORT/MASTER/DB "
     "or redis+cluster://HOST:PORT,HOST:PORT (rediss for TLS)"
 )
-# Where one server answers, the breaker's deadline is enough, and a second timer costs time.
-_BY_THE_BREAKER: dict[str, Any] = {"socket_timeout": None}
+# The breaker decides when to try again, so the client must fail at once.
+_FAIL_FAST: dict[str, Any] = {
+    "socket_timeout": 1.0,
+    "socket_connect_timeout": 1.0,
+    "retry": Retry(NoBackoff(), 0),
+}
+# With one server to call, the breaker's deadline is enough, and a second timer would cost time.
+_NO_TIMEOUT: dict[str, Any] = {"socket_timeout": None}
 
 
-def connect(url: str) -> tuple[Any, int]:
+def connect(url: str, cluster: bool = False) -> tuple[Any, int]:
     """A client, which connects when first used, and its database's number."""
-    # The breaker decides when to try again; the client must fail at once.
-    options: dict[str, Any] = {
-        "socket_timeout": 1.0,
-        "socket_connect_timeout": 1.0,
-        "retry": Retry(NoBackoff(), 0),
-    }
     try:
-        parts = urlsplit(url)
-        scheme, _, topology = parts.scheme.partition("+")
-        if not topology:
-            client = Redis.from_url(url, **options | _BY_THE_BREAKER)
-            return client, int(client.connection_pool.connection_kwargs.get("db", 0))
+        client, database = _client(url, cluster)
+        if not isinstance(client, RedisCluster):
+            client.connection_pool.make_connection()  # refuses an unknown option now, not later
+    except TypeError as error:
+        raise ForeviewError(f"--redis has an option that Redis does not take: {error}") from None
+    except (ValueError, RedisClusterException):
+        # The URL may hold a password, so it is not repeated.
+        raise ForeviewError(f"--redis must look like {_FORMS}") from None
+    return client, database
 
-        hosts = [urlsplit("//" + host) for host in parts.netloc.rpartition("@")[2].split(",")]
-        options["ssl"] = {"redis": False, "rediss": True}[scheme]
-        login: dict[str, Any] = {
-            "username": unquote(parts.username or "") or None,
-            "password": unquote(parts.password or "") or None,
-        }
-        if topology == "cluster":
-            nodes = [ClusterNode(host.hostname or "", host.port or 6379) for host in hosts]
-            return RedisCluster(
-                startup_nodes=nodes, require_full_coverage=False, **options, **login
-            ), 0
-        master, _, database = parts.path.strip("/").partition("/")
-        if topology == "sentinel" and master:
-            addresses = [(host.hostname or "", host.port or 26379) for host in hosts]
-            # Sentinels have a password of their own, or none.
-            own = unquote(parts.query.partition("sentinel_password=")[2]) or None
-            sentinel = Sentinel(addresses, sentinel_kwargs=options | {"password": own})
-            number = int(database or 0)
-            return sentinel.master_for(
-                master, db=number, **options | _BY_THE_BREAKER, **login
-            ), number
-    except (ValueError, KeyError):
-        pass
-    # The URL may hold a password, so it is not repeated.
-    raise ForeviewError(f"--redis must look like {_FORMS}")
+
+def _client(url: str, cluster: bool) -> tuple[Any, int]:
+    parts = urlsplit(url)
+    scheme, _, topology = parts.scheme.partition("+")
+    if not (topology or cluster):
+        client = Redis.from_url(url, **_FAIL_FAST | _NO_TIMEOUT)
+        return client, int(client.connection_pool.connection_kwargs.get("db", 0))
+
+    # redis-py reads the login and the options, from a URL with the list of hosts taken out.
+    login, _, hosts = parts.netloc.rpartition("@")
+    addresses = [urlsplit("//" + host) for host in hosts.split(",")]
+    query = parts.query.replace("+", "%2B")  # a plus in a password is not a space
+    options: dict[str, Any] = _FAIL_FAST | dict(parse_url(f"{scheme}://{login}@?{query}"))
+    options["ssl"] = options.pop("connection_class", None) is not None
+    if cluster or topology == "cluster":
+        nodes = [ClusterNode(host.hostname or "", host.port or 6379) for host in addresses]
+        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options), 0
+
+    master, _, database = parts.path.strip("/").partition("/")
+    if topology != "sentinel" or not master:
+        raise ValueError
+    # Sentinels have a password of their own, or none.
+    own_login = {"username": None, "password": options.pop("sentinel_password", None), "db": 0}
+    sentinels = [(host.hostname or "", host.port or 26379) for host in addresses]
+    group = Sentinel(sentinels, sentinel_kwargs=options | own_login)
+    options |= _NO_TIMEOUT | {"db": int(database or 0)}
+    return group.master_for(master, **options), options["db"]
 
 
 async def disconnect(client: Any) -> None:

@@ -1,21 +1,18 @@
 """The store of a service that runs alone."""
 
 import asyncio
-import math
-import struct
 from collections.abc import AsyncIterator, Sequence
 
 from cachetools import TTLCache
 
-from model.features import history
-from service.sessions import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S
+from service.sessions import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S, RECORD_BYTES
 
 _SESSIONS = 100_000
-_POSE_BYTES = history.POSE.itemsize
-_time_at = struct.Struct("<d").unpack_from
 
 
 class MemoryStore:
+    """A `Store` in this process."""
+
     def __init__(self) -> None:
         self._histories: TTLCache[str, bytes] = TTLCache(_SESSIONS, HISTORY_TTL_S)
         self._notes: TTLCache[str, bytes] = TTLCache(_SESSIONS, NOTE_TTL_S)
@@ -59,21 +56,9 @@ class MemoryStore:
 
 
 def _appended(held: bytes, chunk: bytes) -> bytes:
-    (newest,) = _time_at(chunk, -_POSE_BYTES)
-    if not held or (last := _time_at(held, -_POSE_BYTES)[0]) - newest > history.STEP_S:
-        return chunk
-    late, at = b"", 0
-    while (t := _time_at(chunk, at)[0]) <= last and t < newest:
-        if (pose := chunk[at : at + _POSE_BYTES]) not in held:
-            late += pose
-        at += _POSE_BYTES
-    if t >= last and _tick(t) == _tick(last):
-        held = held[:-_POSE_BYTES]
-    start = 0
-    while start < len(held) and newest - _time_at(held, start)[0] > history.KEPT_S:
-        start += _POSE_BYTES
-    return (held[start:] + late + chunk[at:])[-HISTORY_BYTES:]
-
-
-def _tick(t: float) -> int:
-    return math.floor(t * history.MAX_RATE_HZ + 0.5)
+    for start in range(0, len(chunk), RECORD_BYTES):
+        at = held.find(chunk[start : start + RECORD_BYTES])
+        if at < 0 or at % RECORD_BYTES:
+            break
+        held = held[:at] + held[at + RECORD_BYTES :]
+    return (held + chunk)[-HISTORY_BYTES:]

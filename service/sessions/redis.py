@@ -1,78 +1,80 @@
-"""The store that replicas share: one script call a batch, or on a cluster one a post."""
+"""The store that replicas share: one script call for a batch, or on a cluster one a shard."""
 
 import asyncio
+import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from itertools import chain
 from typing import Any, cast
 
 import hiredis
 from redis.asyncio import RedisCluster
-from redis.exceptions import NoScriptError
+from redis.exceptions import ClusterCrossSlotError
 
-from model.features import history
-from service.sessions import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S
+from service.sessions import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S, RECORD_BYTES
 from service.sessions.breaker import FAILURES, Breaker
 from service.sessions.connection import connect, disconnect
+
+log = logging.getLogger("foreview.store")
 
 # Players wait for an append. Nobody waits for the rest.
 _APPEND_DEADLINE_S, _BACKGROUND_DEADLINE_S = 0.05, 1.0
 _LISTEN_CHECK_S = 2.0
+# The calls that may be under way at once: ordinary posts, costly posts, and learning.
+_CONNECTIONS = 3
 
-_APPEND = f"""
-local size, unpack, results = {history.POSE.itemsize}, struct.unpack, {{}}
-local function tick(t) return math.floor(t * {history.MAX_RATE_HZ} + 0.5) end
-for i, key in ipairs(KEYS) do
-  local chunk, held = ARGV[i], redis.call('GET', key)
-  local newest = unpack('<d', chunk, #chunk - size + 1)
-  local last = held and unpack('<d', held, #held - size + 1)
-  if not held or last - newest > {history.STEP_S} then
-    held = chunk
-  else
-    local late, at, t = '', 1, unpack('<d', chunk)
-    while t <= last and t < newest do
-      local pose = chunk:sub(at, at + size - 1)
-      if not held:find(pose, 1, true) then late = late .. pose end
-      at = at + size
-      t = unpack('<d', chunk, at)
-    end
-    local start, stop = 1, #held
-    if t >= last and tick(t) == tick(last) then stop = stop - size end
-    while start < stop and newest - unpack('<d', held, start) > {history.KEPT_S} do
-      start = start + size
-    end
-    held = (held:sub(start, stop) .. late .. chunk:sub(at)):sub(-{HISTORY_BYTES})
-  end
-  redis.call('SET', key, held, 'EX', '{HISTORY_TTL_S}')
-  results[i] = held
-end
-return results
-"""
-_READ = """
-local results = {}
-for i, key in ipairs(KEYS) do results[i] = redis.call('GET', key) or '' end
-return results
-"""
-_SWAP = f"""
+# A key, and its script's other arguments.
+_Row = tuple[str | bytes, ...]
+
+
+def _for_each_row(parameters: str, body: str) -> str:
+    """A Lua script that runs `body` on each row of its arguments, and returns all the results."""
+    width = len(parameters.split(","))
+    return f"""
+local function run({parameters}) {body} end
 local results = {{}}
-for i, key in ipairs(KEYS) do
-  results[i] = 0
-  if (redis.call('GET', key) or '') == ARGV[i] then
-    redis.call('SET', key, ARGV[#KEYS + i], 'EX', '{NOTE_TTL_S}')
-    results[i] = 1
-  end
+for row = 1, #ARGV / {width} do
+  results[row] = run(unpack(ARGV, (row - 1) * {width} + 1, row * {width}))
 end
-return results
-"""
+return results"""
+
+
+_APPEND = _for_each_row(
+    "key, chunk",
+    f"""
+  local size, held = {RECORD_BYTES}, redis.call('GET', key) or ''
+  for start = 1, #chunk, size do
+    local at = held:find(chunk:sub(start, start + size - 1), 1, true)
+    if not at or at % size ~= 1 then break end
+    held = held:sub(1, at - 1) .. held:sub(at + size)
+  end
+  held = (held .. chunk):sub(-{HISTORY_BYTES})
+  redis.call('SET', key, held, 'EX', '{HISTORY_TTL_S}')
+  return held""",
+)
+_READ = _for_each_row("key", "return redis.call('GET', key) or ''")
+_SWAP = _for_each_row(
+    "key, old, new",
+    f"""
+  if (redis.call('GET', key) or '') ~= old then return 0 end
+  redis.call('SET', key, new, 'EX', '{NOTE_TTL_S}')
+  return 1""",
+)
+# A write, since a replica or a full server answers a ping. So many keys reach every shard.
+_PROBE = _for_each_row("key", "return redis.call('SET', key, '', 'PX', 1)")
+_PROBE_ROWS: list[_Row] = [(f"foreview:1:probe:{number}",) for number in range(64)]
 
 
 class RedisStore:
+    """A `Store` in one Redis server, a Sentinel group or a cluster."""
+
     def __init__(self, url: str) -> None:
+        self._url = url
         self._redis: Any
         self._redis, database = connect(url)
         # Channels, unlike keys, are common to all of a server's databases.
         self._channel = f"foreview:1:looks:{database}"
-        self._digests = {s: self._redis.register_script(s).sha for s in (_APPEND, _READ, _SWAP)}
-        self._at_hand: list[Any] = []
+        self._idle_connections: list[Any] = []
         self._breaker = Breaker(self._probe)
 
     async def start(self) -> None:
@@ -80,18 +82,16 @@ class RedisStore:
         await self._breaker.start()
 
     async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
-        keys = ["foreview:1:poses:" + session for session in sessions]
-        return await self._breaker.call(
-            lambda: self._run(_APPEND, keys, chunks), _APPEND_DEADLINE_S
-        )
+        return await self._call(_APPEND, _APPEND_DEADLINE_S, "history", sessions, chunks)
 
     async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:
-        return await self._on_notes(_READ, sessions)
+        return await self._call(_READ, _BACKGROUND_DEADLINE_S, "seen", sessions)
 
     async def swap_notes(
         self, sessions: Sequence[str], old: Sequence[bytes], new: Sequence[bytes]
     ) -> list[bool]:
-        return list(map(bool, await self._on_notes(_SWAP, sessions, old, new)))
+        swapped = await self._call(_SWAP, _BACKGROUND_DEADLINE_S, "seen", sessions, old, new)
+        return list(map(bool, swapped))
 
     async def publish(self, message: bytes) -> None:
         await self._breaker.call(
@@ -118,35 +118,64 @@ class RedisStore:
         await disconnect(self._redis)
 
     async def _probe(self) -> None:
-        # A write, since a replica or a full server answers a ping.
-        await self._redis.set("foreview:1:probe", b"", ex=1)
+        """Opens every connection that calls will need, since an append has no time to open one."""
+        probes = [self._run(_PROBE, _PROBE_ROWS) for _ in range(_CONNECTIONS)]
+        for result in await asyncio.gather(*probes, return_exceptions=True):
+            if isinstance(result, ClusterCrossSlotError):
+                log.info("--redis names a node of a cluster, so the whole cluster will be used")
+                await disconnect(self._redis)
+                self._redis, _ = connect(self._url, cluster=True)
+                return await self._probe()
+            if isinstance(result, BaseException):
+                raise result
+        return None
 
-    async def _on_notes(
-        self, script: str, sessions: Sequence[str], *columns: Sequence[bytes]
+    async def _call(
+        self,
+        script: str,
+        deadline_s: float,
+        kind: str,
+        sessions: Sequence[str],
+        *columns: Sequence[bytes],
     ) -> list[Any]:
-        keys = ["foreview:1:seen:" + session for session in sessions]
-        return await self._breaker.call(
-            lambda: self._run(script, keys, *columns), _BACKGROUND_DEADLINE_S
-        )
+        """The script's result for each session's key of this kind."""
+        prefix = f"foreview:1:{kind}:"
+        rows = list(zip([prefix + session for session in sessions], *columns, strict=True))
+        return await self._breaker.call(lambda: self._run(script, rows), deadline_s)
 
-    async def _run(self, script: str, keys: list[str], *columns: Sequence[bytes]) -> list[Any]:
-        """A script's result for each key. Its arguments are the columns, one after the other."""
-        if isinstance(self._redis, RedisCluster):
-            # A script's keys must share a slot, and sessions are spread over them all.
-            pipeline = self._redis.pipeline()
-            for row in zip(keys, *columns, strict=True):
-                pipeline.execute_command("EVAL", script, 1, *row)
-            return [result for (result,) in await pipeline.execute()]
-        arguments = (len(keys), *keys, *chain(*columns))
+    async def _run(self, script: str, rows: list[_Row]) -> list[Any]:
+        if not isinstance(self._redis, RedisCluster):
+            keys = [row[0] for row in rows]
+            return await self._send("EVAL", script, len(keys), *keys, *chain(*rows))
         try:
-            return await self._send("EVALSHA", self._digests[script], *arguments)
-        except NoScriptError:
-            return await self._send("EVAL", script, *arguments)
+            return await self._run_on_shards(script, rows)
+        except FAILURES:
+            # A slot has moved, or a shard has failed over. The client follows these key by key, and
+            # so brings its map of the cluster up to date.
+            pipeline = self._redis.pipeline()
+            for row in rows:
+                pipeline.execute_command("EVAL", script, 1, row[0], *row)
+            return [result for (result,) in await pipeline.execute()]
+
+    async def _run_on_shards(self, script: str, rows: list[_Row]) -> list[Any]:
+        """The keys are not declared, since declared keys must share a slot, not just a shard."""
+        await self._redis.initialize()
+        shards: dict[Any, list[int]] = defaultdict(list)
+        for index, row in enumerate(rows):
+            shards[self._redis.get_node_from_key(row[0])].append(index)
+        calls = [
+            node.execute_command("EVAL", script, 0, *chain(*map(rows.__getitem__, indexes)))
+            for node, indexes in shards.items()
+        ]
+        by_shard = await asyncio.gather(*calls)
+        results = dict(zip(chain(*shards.values()), chain(*by_shard), strict=True))
+        return [results[index] for index in range(len(rows))]
 
     async def _send(self, *command: object) -> list[Any]:
-        """On a connection kept at hand: the client's own path costs more than the round trip."""
+        """On a connection that we hold: the client's own path costs more than the round trip."""
         pool, packed = self._redis.connection_pool, hiredis.pack_command(cast(Any, command))
-        connection = self._at_hand.pop() if self._at_hand else await pool.get_connection()
+        idle = self._idle_connections
+        connection = idle.pop() if idle else await pool.get_connection()
         try:
             # A server may close a connection that has been idle.
             await pool.ensure_connection(connection)
@@ -156,5 +185,5 @@ class RedisStore:
             await connection.disconnect(nowait=True)
             raise
         finally:
-            self._at_hand.append(connection)
+            idle.append(connection)
         return results

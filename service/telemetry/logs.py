@@ -8,6 +8,8 @@ import orjson
 
 
 class _JsonFormatter(logging.Formatter):
+    """One JSON object for each record."""
+
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC),
@@ -21,6 +23,12 @@ class _JsonFormatter(logging.Formatter):
         return orjson.dumps(entry).decode()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """False for what uvicorn logs of ordinary clients: an offer of HTTP/2, or leaving mid-reply."""
+    error = record.exc_info[1] if record.exc_info else ""
+    return record.msg != "Unsupported upgrade request." and "handler is closed" not in str(error)
+
+
 def set_up_logging() -> None:
     handler = logging.StreamHandler()
     plain = logging.Formatter("%(levelname)s: %(message)s")
@@ -28,4 +36,5 @@ def set_up_logging() -> None:
     # Below warnings, uvicorn logs every WebSocket's path, which holds a session id.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("foreview").setLevel(logging.INFO)
+    logging.getLogger("uvicorn.error").addFilter(_is_news)
     logging.captureWarnings(True)

@@ -18,7 +18,6 @@ from prometheus_client import (
 )
 
 from service.errors import Cause
-from service.telemetry.tally import Tally
 
 disable_created_metrics()
 
@@ -30,7 +29,7 @@ _REQUEST = Histogram(
     ["transport"],
     buckets=_SECONDS[2:],
 )
-HTTP_SECONDS, STREAM_SECONDS = (Tally(_REQUEST.labels(way)) for way in ("http", "websocket"))
+HTTP_SECONDS, STREAM_SECONDS = _REQUEST.labels("http"), _REQUEST.labels("websocket")
 
 _STAGE = Histogram(
     "foreview_stage_seconds",
@@ -39,11 +38,11 @@ _STAGE = Histogram(
     buckets=_SECONDS,
 )
 STAGES = {
-    stage: Tally(_STAGE.labels(stage))
+    stage: _STAGE.labels(stage)
     for stage in ("queue", "poses", "store", "saliency", "features", "model", "tiles", "encode")
 }
-BATCH_SIZE = Tally(
-    Histogram("foreview_batch_size", "Posts in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64, 128))
+BATCH_SIZE = Histogram(
+    "foreview_batch_size", "Posts in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64, 128)
 )
 QUEUE_DEPTH = Gauge(
     "foreview_queue_depth", "Posts left waiting when a batch began.", multiprocess_mode="livesum"
@@ -95,13 +94,7 @@ LIVE_ERROR = {key: _LIVE_ERROR.labels(*key) for key in product(PREDICTORS, HORIZ
 LIVE_HITS = {key: _LIVE_HITS.labels(*key) for key in product(PREDICTORS, HORIZONS_S)}
 
 
-def flush() -> None:
-    for tally in (HTTP_SECONDS, STREAM_SECONDS, BATCH_SIZE, *STAGES.values()):
-        tally.flush()
-
-
 def exposition() -> bytes:
-    flush()
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
         return generate_latest(REGISTRY)
     registry = CollectorRegistry()

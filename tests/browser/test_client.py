@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from service.api.tokens import mint
+from service.api.auth import mint
 
 # A viewer who faces 90° to the right, at 41.2 s of a paused video.
 VIEWER = """async (request) => {

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from service.api.tokens import mint
+from service.api.auth import mint
 
 
 def test_a_lone_newcomer_sees_predictions_and_a_simulated_audience(page, memory_service):

@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from model.formats.cube import Cube
-from service.api.tokens import mint
+from service.api.auth import mint
 from tests.heads import poses, watch
 from tests.servers import Service, eventually
 from tests.service.test_stream import ask
@@ -25,7 +25,8 @@ POST = {"poses": poses(0), "video": "v", "position": 0, "seq": 1}
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
-    env = {"FOREVIEW_SECRET": SECRET, "FOREVIEW_ADMIN_KEY": KEY, "FOREVIEW_ALLOW_ORIGIN": PAGE}
+    pages = f"{PAGE} HTTPS://A.example:443/ http://b.example:80 http://c.example:443"
+    env = {"FOREVIEW_SECRET": SECRET, "FOREVIEW_ADMIN_KEY": KEY, "FOREVIEW_ALLOW_ORIGIN": pages}
     service = Service(tmp_path_factory.mktemp("guarded"), env=env)
     yield service.ready()
     service.stop()
@@ -47,6 +48,9 @@ def signed(key=SECRET, algorithm="HS256", **claims):
     ("claims", "status", "words"),
     [
         ({}, 200, "windows"),
+        ({"aud": "foreview"}, 200, "windows"),
+        ({"aud": ["a", "b"], "iss": "backend"}, 200, "windows"),
+        ({"nbf": 2e12}, 401, "not yet valid"),
         ({"key": "x" * 32}, 401, "Signature"),
         ({"key": None, "algorithm": "none"}, 401, "alg"),
         ({"algorithm": "HS512"}, 401, "alg"),
@@ -61,6 +65,12 @@ def signed(key=SECRET, algorithm="HS256", **claims):
 def test_a_token_is_for_one_session_and_video(guarded, claims, status, words):
     reply = guarded.post("a", POST, headers=bearing(signed(**claims)))
     assert (reply.status_code, reply.json()["seq"]) == (status, 1) and words in reply.text
+
+
+def test_a_backend_whose_clock_is_ahead_is_allowed_for_but_expiry_is_exact(guarded):
+    now = time.time()
+    assert guarded.post("a", POST, headers=bearing(signed(nbf=now + 30, iat=now + 30))).is_success
+    assert "expired" in guarded.post("a", POST, headers=bearing(signed(exp=now - 1))).text
 
 
 def test_no_token_and_a_token_in_the_url_are_refused(guarded):
@@ -112,6 +122,12 @@ def test_an_allowed_page_may_predict_and_stream_but_not_administer(guarded):
     with connect(guarded.stream_url("a"), proxy=None, origin=PAGE) as stream:
         assert ask(stream, {"token": signed()})["token"] == "accepted"
     assert guarded.http.get("/admin/videos", headers=page | ADMIN).status_code == 403
+
+
+def test_an_allowed_origin_may_state_its_default_port(guarded):
+    pages = ("https://a.example", "http://b.example", "http://c.example:443", "http://c.example")
+    replies = [guarded.http.get("/foreview.js", headers={"origin": page}) for page in pages]
+    assert [reply.status_code for reply in replies] == [200, 200, 200, 403]
 
 
 @pytest.mark.parametrize("origin", ["https://other.example", PAGE + ".other.example", "null"])

@@ -3,19 +3,12 @@ from time import perf_counter
 
 import pytest
 
-from service.errors import Cause
-from service.inference.batcher import MAX_WAIT_S, Batcher
-from service.inference.job import Job
+from service.errors import ApiError, Cause
+from service.inference.batcher import MAX_WAIT_S, Batcher, Job
 
 
-class Client:
-    def __init__(self):
-        self.outcomes = []
-        self.answer = self.refuse = self.outcomes.append
-
-
-def job(session, cost=1, waited_s=0.0, client=None):
-    return Job(session, None, b"", None, cost, perf_counter() - waited_s, client)
+def job(session, cost=1, waited_s=0.0):
+    return Job(session, None, None, cost, perf_counter() - waited_s)
 
 
 def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
@@ -30,18 +23,17 @@ def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
 
     async def test():
         batcher = Batcher(answer, lambda: 4)
-        for name, cost in zip("abcd!e", (1, 1, 9, 1, 1, 1), strict=True):
-            batcher.put(job(name, cost, client=client))
+        costs = zip("abcd!e", (1, 1, 9, 1, 1, 1), strict=True)
+        replies = [batcher.put(job(name, cost)) for name, cost in costs]
         running = asyncio.create_task(batcher.run())
-        while len(client.outcomes) < 6:
-            await asyncio.sleep(0)
+        outcomes = await asyncio.gather(*replies, return_exceptions=True)
         running.cancel()
+        return outcomes
 
-    client = Client()
-    asyncio.run(test())
+    outcomes = asyncio.run(test())
     assert batches == ["ab", "c", "d!e", "d", "!", "e"]
-    assert client.outcomes.pop(4).cause is Cause.internal
-    assert client.outcomes == [b"a", b"b", b"c", b"d", b"e"]
+    assert outcomes.pop(4).cause is Cause.internal
+    assert outcomes == [b"a", b"b", b"c", b"d", b"e"]
 
 
 @pytest.mark.parametrize(
@@ -83,20 +75,35 @@ def test_posts_are_shed_by_waiting_time_and_at_a_bound(queued, waited_s, refused
 
 def test_a_post_that_is_turned_away_hears_so_though_others_take_the_room_at_once():
     async def answer(jobs):
-        client.answer(len(jobs))
+        batches.append(len(jobs))
         while not batcher.is_full():
             batcher.put(job("a", waited_s=2 * MAX_WAIT_S))
 
     async def test():
         for _ in range(40):
             batcher.put(job("a", waited_s=2 * MAX_WAIT_S))
-        batcher.turn_away(client)
         running = asyncio.create_task(batcher.run())
-        while len(client.outcomes) < 5:
-            await asyncio.sleep(0)
+        with pytest.raises(ApiError) as refused:
+            await batcher.turn_away()
+        running.cancel()
+        return refused.value
+
+    batches, batcher = [], Batcher(answer, lambda: 10)
+    assert asyncio.run(test()).headers() == {"retry-after": "1"}
+    assert batches == [10, 10, 10]
+
+
+def test_a_post_that_nobody_waits_for_any_more_harms_no_other():
+    async def answer(jobs):
+        for j in jobs:
+            j.finish(j.session.encode())
+
+    async def test():
+        batcher = Batcher(answer, lambda: 10)
+        gone, waiting = batcher.put(job("a")), batcher.put(job("b"))
+        gone.cancel()
+        running = asyncio.create_task(batcher.run())
+        assert await waiting == b"b"
         running.cancel()
 
-    client, batcher = Client(), Batcher(answer, lambda: 10)
     asyncio.run(test())
-    assert client.outcomes.pop(3).headers() == [(b"retry-after", b"1")]
-    assert set(client.outcomes) == {10}

@@ -247,9 +247,8 @@ def test_clients_that_vanish_stall_or_flood_harm_nobody(redis_service, fresh):
     assert statuses.keys() == {200} and remembers(redis_service, fresh)
 
 
-def test_idle_and_stalled_connections_are_closed_and_busy_ones_are_not(start, tmp_path, fresh):
-    (tmp_path / "sitecustomize.py").write_text("import service.limits as l; l.IDLE_S = 1")
-    service = start(Service, env={"PYTHONPATH": str(tmp_path)}).ready()
+def test_idle_and_stalled_connections_are_closed_and_busy_ones_are_not(start, fresh):
+    service = start(Service, patch="import service.limits as l; l.IDLE_S = 1").ready()
     with ExitStack() as stack:
         stream = stack.enter_context(connect(service.stream_url(fresh()), proxy=None))
         busy = stack.enter_context(closing(HTTPConnection("127.0.0.1", service.port)))

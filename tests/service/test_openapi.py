@@ -107,3 +107,39 @@ def test_no_request_faults_the_service_or_gets_a_reply_outside_the_schema(
     assert posts[200] > posts.total() / 5, posts
     for pattern in ("PUT */admin/videos/*", "GET */admin/videos/*", "GET */admin/pictures/*"):
         assert statuses(pattern)[200] >= 5, pattern
+
+
+PLAYER = """
+import type { components, paths } from "./api.js";
+
+type Route = paths["/v1/sessions/{id}/predict"]["post"];
+const poses = [{ t: 0, x: 0, y: 0, z: 0, w: 1 }];
+const posts: Route["requestBody"]["content"]["application/json"][] = [
+  { poses },
+  { poses, grid: [16, 9], cube: true },
+  { poses, grid: [16, 9], cube: false, srd: ["0,0,0,1,1,2,1", [1, 0, 1, 1, 2, 1]] },
+  { poses, grid: [3, 1], video: "v", position: 0, windows: [[0, 1]], ladder: [1, 2], budget: 9 },
+];
+// @ts-expect-error: the types must be strict enough to be of use.
+const wrong: components["schemas"]["Post"] = { poses, kind: "all" };
+for (const post of posts) {
+  const response = await fetch("URL", { method: "POST", body: JSON.stringify(post) });
+  const reply: Route["responses"][200]["content"]["application/json"] = await response.json();
+  console.log(reply.windows[0].tiles?.length);
+}
+"""
+
+
+def test_a_generated_typescript_client_compiles_and_is_answered(memory_service, tmp_path):
+    def run(command):
+        done = subprocess.run(command.split(), cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    (tmp_path / "openapi.json").write_bytes(memory_service.http.get("/openapi.json").content)
+    url = f"{memory_service.url}/v1/sessions/generated/predict"
+    (tmp_path / "player.mts").write_text(PLAYER.replace("URL", url))
+    run("npm install --prefix . --no-audit openapi-typescript@7.13.0 typescript@5.9.3")
+    run("npx openapi-typescript openapi.json --output api.d.ts")
+    run("npx tsc --strict --module nodenext player.mts")
+    assert run("node player.mjs").split() == ["144", "6", "2", "3"]

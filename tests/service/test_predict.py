@@ -1,18 +1,22 @@
 """The predict route of a running service, on each store."""
 
+import gzip
 import json
 import math
 import re
+from codecs import BOM_UTF8
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
 import pytest
+from websockets.sync.client import connect
 
 from service import limits
 from service.api.reply_schema import Reply
 from tests.heads import poses, second
-from tests.servers import eventually
+from tests.servers import Service, eventually
+from tests.service.test_stream import ask
 
 POSE = {"t": 1, "x": 0, "y": 0, "z": 0, "w": 1}
 NOW = {"position": 0, "windows": [[0, 0]]}
@@ -116,7 +120,6 @@ BAD = [
     ({"rate": -1}, "invalid", "rate", "0"),
     ({"kind": "all"}, "invalid", "kind", "visible"),
     ({"grid": [4, 4], "cube": True}, "invalid", "grid", "only one"),
-    ({"grid": [16, 9], "cube": True}, "invalid", "grid", "only one"),
     ({"srd": [[0, 0, 1, 1, 2]]}, "invalid", "srd[0]", "at least 6"),
     ({"srd": [[0, 0, 3, 1, 2, 2]]}, "invalid", "srd[0]", "outside"),
     ({"srd": ["0,0,0,1,1"]}, "invalid", "srd[0]", "lacks W and H"),
@@ -288,8 +291,69 @@ def test_overlapping_and_frequent_posts_keep_a_whole_second(service, fresh, rate
     assert reply["history_s"] == 1 and reply == service.predict(fresh(), sent)
 
 
-def test_a_post_that_asks_for_http_2_is_told_why_it_fails(memory_service):
-    upgrade = {"connection": "Upgrade", "upgrade": "h2c"}
+@pytest.mark.parametrize("late_s", [0.3, 1.0, 1.7])
+@pytest.mark.parametrize("origin", [0, 2**32 / 10_000 - 2, -1.8e9])
+def test_a_late_post_is_answered_from_its_whole_history(service, fresh, late_s, origin):
+    t = np.arange(240) / 60
+    sent, session = poses(origin + t, 60 * np.sin(3 * t)), fresh()
+    posts = [sent[start : start + 6] for start in range(0, len(sent), 6)]
+    late = len(posts) - 1 - round(late_s * 10)
+    for post in posts[:late] + posts[late + 1 :]:
+        service.predict(session, post)
+    reply = service.predict(session, posts[late])
+    assert reply["history_s"] == 1 and reply == service.predict(fresh(), sent[: 6 * late + 6])
+
+
+def test_an_offer_of_http_2_is_declined_and_the_post_answered(memory_service):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAEA"}
+    path, post = "/v1/sessions/a/predict", {"poses": poses(0)}
     with httpx.Client(base_url=memory_service.url, trust_env=False) as http:
-        reply = http.post("/v1/sessions/a/predict", json={"poses": poses(0)}, headers=upgrade)
-    assert reply.status_code == 400 and "HTTP/1.1" in reply.json()["error"]["message"]
+        assert all(http.post(path, json=post, headers=offer).json()["windows"] for _ in range(3))
+    assert "upgrade" not in memory_service.log()
+    with httpx.Client(base_url=memory_service.url, trust_env=False) as http:
+        http.post(path, json=post)
+        reply = http.post(path, json=post, headers=offer)
+    assert reply.status_code == 400 and "HTTP_1_1" in reply.json()["error"]["message"]
+
+
+def test_a_byte_order_mark_and_gzip_change_nothing(memory_service, fresh):
+    def post(body, **headers):
+        path = f"/v1/sessions/{fresh()}/predict"
+        return memory_service.http.post(path, content=body, headers=headers)
+
+    body, packed = json.dumps({"poses": second(0, 30)}).encode(), {"content-encoding": "gzip"}
+    assert post(body).is_success
+    assert post(BOM_UTF8 + body).text == post(gzip.compress(body), **packed).text == post(body).text
+    assert "Content-Encoding: gzip" in post(gzip.compress(body)).text
+    assert "not gzip" in post(body, **packed).text
+    assert "must be gzip" in post(body, **{"content-encoding": "br"}).text
+    assert post(gzip.compress(bytes(10**8)), **packed).status_code == 413
+
+
+MIDDLEWARE = """
+import service.server
+
+def watching(app):
+    async def watch(scope, receive, send):
+        async def tell(message):
+            print(f"seen in {scope['type']}:", str(message)[:99], flush=True)
+            await send(message)
+        await app(scope, receive, tell)
+    return watch
+
+def create_app(engine, create=service.server.create_app):
+    app = create(engine)
+    app.add_middleware(watching)
+    return app
+
+service.server.create_app = create_app
+"""
+
+
+def test_middleware_sees_posts_over_both_transports(start):
+    service = start(Service, patch=MIDDLEWARE).ready()
+    service.predict("a", poses(0), seq=71)
+    with connect(service.stream_url("a"), proxy=None) as stream:
+        ask(stream, {"poses": poses(0), "seq": 72})
+    seen = re.findall(r'seen in (\w+): .*"seq":(\d+)', service.log())
+    assert seen == [("http", "71"), ("websocket", "72")]

@@ -1,17 +1,22 @@
-"""The schema that reads posts, against the twin that documents it and words its faults."""
+"""The reader of posts, against the JSON Schema that documents them."""
 
 import gc
 import json
 import random
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
+from jsonschema_rs import Draft202012Validator
 
-from service.api.schema import EXAMPLE, Post, PostTwin, parse_post
+from service.api.parsing import parse_post, read_seq
+from service.api.schema import EXAMPLE, Post, json_schemas
 from service.errors import ApiError
 
+DOCUMENTED = Draft202012Validator(
+    {"$ref": "#/components/schemas/Post", "components": {"schemas": json_schemas()}}
+)
 EDGES = [
     0,
     1,
@@ -37,16 +42,32 @@ VALUES = st.recursive(st.sampled_from(EDGES), lambda inner: st.lists(inner, max_
 @given(st.sampled_from([*Post.__struct_fields__, *"txw", "colour"]), VALUES)
 def test_a_post_is_read_as_it_is_documented_or_its_field_is_named(field, value):
     change = {"poses": [EXAMPLE["poses"][0] | {field: value}]} if field in "txw" else {field: value}
-    body = json.dumps(EXAMPLE | change).encode()
+    documented = DOCUMENTED.is_valid(EXAMPLE | change)
     try:
-        documented = PostTwin.model_validate_json(body).model_dump()
-    except ValidationError:
-        documented = None
-    try:
-        assert msgspec.to_builtins(parse_post(body)) == documented
-    except ApiError as refusal:
-        # What the twin allows can only have broken a rule between fields, which are worded by hand.
-        assert refusal.field and (documented or field in refusal.field)
+        parse_post(json.dumps(EXAMPLE | change).encode())
+    except ApiError as error:
+        # What the schema allows can only have broken a rule between fields.
+        assert error.field and (documented or field in error.field)
+    else:
+        assert documented
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('"rate": -Infinity', "rate: Expected a finite number"),
+        ('"fov": [90, 1e999]', "fov[1]: Expected a finite number"),
+        ('"rate": 17', "rate: Expected number less than or equal to 16"),
+        ('"learn": "no"', "learn: Expected boolean, got string"),
+        ('"axes": "z-up"', "axes: Expected one of unity, unreal, webxr"),
+        ('"poses": [{"t": 0}]', "poses[0].x: Field required"),
+    ],
+)
+def test_a_fault_is_worded_in_json_terms(text, message):
+    body = json.dumps(EXAMPLE | {"seq": 4})[:-1].encode() + b", %b}" % text.encode()
+    with pytest.raises(ApiError) as refused:
+        parse_post(body)
+    assert (str(refused.value), read_seq(body)) == (message, 4)
 
 
 def test_damaged_text_is_read_or_refused_and_nothing_else():

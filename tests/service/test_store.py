@@ -4,11 +4,9 @@ import asyncio
 import random
 from contextlib import aclosing
 
-import numpy as np
 import pytest
 
 from model.errors import ForeviewError
-from model.features import history
 from service.sessions import HISTORY_BYTES
 from service.sessions.memory import MemoryStore
 from service.sessions.redis import RedisStore
@@ -41,38 +39,21 @@ def run(url):
     return lambda test: asyncio.run(with_store(test))
 
 
-def chunk(*t):
-    return history.pack(np.array(t, float), np.zeros(len(t)), np.zeros(len(t))).tobytes()
-
-
-def times(data):
-    return np.frombuffer(data, history.POSE)["t"].tolist()
+def chunk(*numbers):
+    return b"".join(b"%8d" % number for number in numbers)
 
 
 @pytest.mark.parametrize(
     ("posts", "kept"),
     [
-        ([(0, 0.1), (0.2,)], [0, 0.1, 0.2]),
-        ([(0, 0.5), (1, 1.5)], [0.5, 1, 1.5]),
-        ([(0, 0.1), (0.2, 0.3), (0.2, 0.3)], [0, 0.1, 0.2, 0.3]),
-        ([(0, 0.2), (0, 0.1, 0.2, 0.3)], [0, 0.2, 0.1, 0.3]),
-        ([(0,), (0.098,), (0.102,), (0.2,)], [0, 0.102, 0.2]),
-        ([(0,), (0.4,), (0.2,)], [0, 0.4, 0.2]),
-        ([(9, 10), (12.5,)], [12.5]),
-        ([(9, 10), (7.5,)], [7.5]),
-        ([(1.8e9,), (1.8e9 + 0.02,)], [1.8e9, 1.8e9 + 0.02]),
+        ([(1, 2), (3,)], [1, 2, 3]),
+        ([(1, 2), (3, 4), (3, 4)], [1, 2, 3, 4]),
+        ([(1, 2, 3), (2, 3, 4)], [1, 2, 3, 4]),
+        ([(1, 2), (3, 4), (1, 2)], [3, 4, 1, 2]),
+        ([range(100), range(100, 200)], range(10, 200)),
+        ([(11112222, 33334444), (22223333,)], [11112222, 33334444, 22223333]),
     ],
-    ids=[
-        "appends",
-        "trims",
-        "retry",
-        "overlap",
-        "thins",
-        "late",
-        "leap ahead",
-        "leap back",
-        "epoch",
-    ],
+    ids=["appends", "retry", "overlap", "late retry", "caps", "a match across records"],
 )
 def test_what_a_session_keeps(run, fresh, posts, kept):
     async def test(store):
@@ -80,8 +61,8 @@ def test_what_a_session_keeps(run, fresh, posts, kept):
         for post in posts:
             (result,) = await store.append([one_by_one], [chunk(*post)])
         batch = await store.append([at_once] * len(posts), [chunk(*post) for post in posts])
-        assert times(result) == times(batch[-1]) == kept
-        assert times(batch[0]) == list(posts[0])
+        assert result == batch[-1] == chunk(*kept)
+        assert batch[0] == chunk(*posts[0])
 
     run(test)
 
@@ -91,9 +72,8 @@ def test_sessions_are_apart_whatever_their_ids(run, fresh):
     sessions = [base + end for end in ("", " ", "{a}", "{a}b", "\r\n", "é", "*", ":x")]
 
     async def test(store):
-        await store.append(sessions, [chunk(i / 10) for i in range(8)])
-        results = await store.append(sessions, [chunk(1)] * 8)
-        assert [times(result) for result in results] == [[i / 10, 1] for i in range(8)]
+        await store.append(sessions, [chunk(i) for i in range(8)])
+        assert await store.append(sessions, [chunk(9)] * 8) == [chunk(i, 9) for i in range(8)]
 
     run(test)
 
@@ -102,11 +82,11 @@ def test_every_store_agrees_with_the_one_in_memory(run, fresh):
     rng, sessions = random.Random(0), [fresh() for _ in range(3)]
 
     async def test(store):
-        reference, now, longest = MemoryStore(), 0.0, 0
+        reference, now, longest = MemoryStore(), 0, 0
         for _ in range(150):
-            now += rng.choice([0.01] * 20 + [0.2, 0.2, -0.3, 3, -3])
+            now += rng.choice([1] * 20 + [12, 12, -18, 180, -180])
             batch = rng.choices(sessions, k=4)
-            chunks = [chunk(*(now - np.arange(rng.randint(1, 20))[::-1] / 60)) for _ in batch]
+            chunks = [chunk(*range(now - rng.randint(1, 20), now)) for _ in batch]
             results = await store.append(batch, chunks)
             assert results == await reference.append(batch, chunks)
             longest = max(longest, *map(len, results))
@@ -144,3 +124,9 @@ def test_a_bad_url_is_explained_and_not_repeated(bad):
     with pytest.raises(ForeviewError, match="must look like") as refused:
         RedisStore(bad)
     assert "hunter2" not in str(refused.value)
+
+
+@pytest.mark.parametrize("url", ["redis://a", "redis+cluster://a,b", "redis+sentinel://a,b/main"])
+def test_an_unknown_option_is_named(url):
+    with pytest.raises(ForeviewError, match="ssl_ca_cert'"):
+        RedisStore(url + "?ssl_ca_cert=x")

@@ -4,14 +4,11 @@ import json
 import socket
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
 from service import limits
-from service.api.frames import first_frame, text_frame
 from tests.heads import poses, second
 from tests.servers import Service, eventually
 
@@ -64,22 +61,6 @@ def test_a_slow_reader_gets_the_newest_reply_and_all_its_poses_count(memory_serv
         while received[-1] < posts - 1:
             received.append(json.loads(stream.recv(20))["seq"])
     assert received == sorted(received) and len(received) < 100
-
-
-LENGTHS = st.sampled_from([0, 1, 125, 126, 127, 2**16 - 1, 2**16]) | st.integers(0, 300)
-
-
-@given(LENGTHS, st.sampled_from([Opcode.TEXT, Opcode.BINARY]), st.booleans(), st.booleans())
-def test_frames_are_read_and_written_as_websockets_does(length, opcode, whole, masked):
-    message = bytes(i % 251 for i in range(length))
-    assert text_frame(message) == Frame(Opcode.TEXT, message).serialize(mask=False)
-
-    frame = bytearray(Frame(opcode, message, whole).serialize(mask=masked))
-    plain = opcode is Opcode.TEXT and whole and masked
-    assert first_frame(frame + b"\x81", length) == (len(frame), message if plain else None)
-    for cut in {*range(min(len(frame), 16)), len(frame) - 1}:
-        assert first_frame(frame[:cut], length) == (0, None)
-    assert first_frame(frame, length - 1) == (len(frame) - length, None)
 
 
 def test_fragments_pings_and_frames_in_pieces_mix_with_plain_messages(memory_service, fresh):
