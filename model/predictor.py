@@ -32,7 +32,7 @@ class Query:
     tiling: Tiling
     position: float = 0.0
     rate: float = 1.0
-    windows: Sequence[tuple[float, float]] | None = None  # in media time
+    windows: Sequence[tuple[float, float]] | None = None  # in media time; if empty, no answer
     video: Saliency = field(default_factory=Saliency)
     # The looks that this viewer has added to the audience: a spot for each second.
     own_looks: Mapping[int, int] = field(default_factory=dict)
@@ -93,9 +93,11 @@ class Predictor:
         groups: dict[tuple[Tiling, Tiling | None, int, int], list[int]] = {}
         for index, query in enumerate(queries):
             asked = query.windows
+            if asked is not None and not asked:
+                continue
             shape = (len(asked), instants_for(asked)) if asked else (0, DEFAULT_INSTANTS)
             groups.setdefault((query.tiling, query.plan_tiling, *shape), []).append(index)
-        if len(groups) == 1:
+        if [*map(len, groups.values())] == [len(queries)]:
             return [
                 self._answer(r, queries, videos, *outputs, key[-1]) for key, r in groups.items()
             ]

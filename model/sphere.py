@@ -44,6 +44,15 @@ def quaternion_angles(xyzw: Floats) -> tuple[Floats, Floats]:
     return vector_angles(-2 * (x * z + w * y), 2 * (w * x - y * z), w * w + z * z - x * x - y * y)
 
 
+def is_sideways(x: float, y: float, z: float, w: float, axes: Axes) -> bool:
+    """Whether a screen with this rotation is rolled nearer to its side than to upright."""
+    if axes == "unreal":
+        x, y, z = y, z, x
+    # How far the screen's own right and up point upward. Handedness changes only their signs.
+    right, up = 2 * (x * y + w * z), w * w - x * x + y * y - z * z
+    return abs(right) > abs(up) + 1e-6
+
+
 def angles_quaternion(yaw_deg: Floats, pitch_deg: Floats) -> Floats:
     """The WebXR quaternion (x, y, z, w) that looks this way without roll."""
     turn, nod = np.radians(yaw_deg) / -2, np.radians(pitch_deg) / 2

@@ -85,10 +85,10 @@ class Engine:
 
     async def _query(self, session: str, post: Post) -> Query:
         """Building a tiling or reading a video keeps only this post waiting."""
-        layout = post.layout
-        keys = [tiling_key(post.kind, layout, post.fov)]
-        if post.ladder:
-            keys.append(tiling_key("share", layout, post.fov))
+        layout, fov, frame = post.layout, post.upright_fov, post.frame
+        keys = [tiling_key("share", layout, fov, frame)] if post.ladder else []
+        if post.tiles or not keys:
+            keys.insert(0, tiling_key(post.kind, layout, fov, frame))
         tilings = [*filter(None, map(self._tilings.get, keys))]
         if len(tilings) < len(keys):
             tilings = await self._tilings.find(keys)

@@ -5,9 +5,10 @@ POSES = 512
 WINDOWS = 64
 QUALITIES = 16
 BITRATE = 1e12
+SEGMENT_BYTES = 1e12
 REPLY_VALUES = 10_000
 SESSION_ID_LENGTH = 128
-FOV_DEG = (10, 170)
+FOV_DEG = (1, 170)
 RATE = 16
 # Seconds, on either clock. Epoch times fit, and a float still resolves a fraction of a frame.
 TIME_S = 1e12

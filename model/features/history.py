@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from model.arrays import Bools, Floats, Ints, Records
-from model.sphere import unwrap, wrap
+from model.sphere import degrees_between, unit_vectors, unwrap, wrap
 
 POSE = np.dtype([("t", "<f8"), ("yaw", "<i2"), ("pitch", "<i2")])
 HISTORY_S = 1.0
@@ -23,6 +23,11 @@ _DEGREES_PER_UNIT = 360 / 2**16
 _STRETCH_S = 4.0
 # Poses closer than the first figure count as dense, further than the second as absent.
 _GAP_S = (0.05, 0.3)
+# A neck speeds up by less than this, in degrees a second each second, and has this top speed.
+_NECK_ACCELERATION, _NECK_SPEED = 1500, 750
+_TRACKER_NOISE_DEG = 10
+# Trackers repeat a pose for up to this long and then catch up, so no step counts as quicker.
+_CATCH_UP_S = 0.1
 
 
 def pack(t: Floats, yaw_deg: Floats, pitch_deg: Floats) -> Records:
@@ -77,14 +82,13 @@ def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tu
     kept = merge(poses_N["t"], owner_N, (age_N >= 0) & (age_N <= KEPT_S))
     line_N = owner_N[kept] * _STRETCH_S - age_N[kept]
     yaw_N, pitch_N = angles(poses_N.take(kept))
+    line_N, yaw_N, pitch_N = _since_last_jump(line_N, unwrap(yaw_N), pitch_N)
 
     end_B = np.arange(0, len(now_B) * _STRETCH_S, _STRETCH_S)
     start_B = line_N[line_N.searchsorted(end_B - _STRETCH_S / 2)]
     wanted_BH = end_B[:, None] + _sample_times(samples)
     # Yaw and pitch go as one complex number, for one interpolation to give both.
-    angles_BH = np.interp(
-        np.maximum(wanted_BH, start_B[:, None]), line_N, unwrap(yaw_N) + 1j * pitch_N
-    )
+    angles_BH = np.interp(np.maximum(wanted_BH, start_B[:, None]), line_N, yaw_N + 1j * pitch_N)
     now_B1 = angles_BH.real[:, -1:]
 
     trajectory_BH3 = np.empty((len(now_B), samples, 3), np.float32)
@@ -96,6 +100,36 @@ def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tu
     gap_N = np.interp(gap_N, _GAP_S, (0, 1))
     trajectory_BH3[..., 2] = gap_N[line_N.searchsorted(wanted_BH - 1e-3)]
     return trajectory_BH3, np.minimum(end_B - start_B, HISTORY_S)
+
+
+def _since_last_jump(line_N: Floats, yaw_N: Floats, pitch_N: Floats) -> tuple[Floats, ...]:
+    """Drops a history's poses before a turn that no neck can make, as of a recentred headset."""
+    step_s = line_N[1:] - line_N[:-1]
+    at_most_deg = np.abs(yaw_N[1:] - yaw_N[:-1]) + np.abs(pitch_N[1:] - pitch_N[:-1])
+    (steps,) = ((at_most_deg > _reach_deg(0, _CATCH_UP_S)) & (step_s <= KEPT_S)).nonzero()
+    if not len(steps):
+        return line_N, yaw_N, pitch_N
+
+    def turn_deg(starts: Ints, ends: Ints) -> Floats:
+        return degrees_between(*(unit_vectors(yaw_N[i], pitch_N[i]) for i in (starts, ends)))
+
+    # The speed into each suspect step, from the poses of the moment before, if there are any.
+    first = line_N.searchsorted(line_N[steps] - _STRETCH_S / 2)  # of the step's own history
+    earlier = np.maximum(line_N.searchsorted(line_N[steps] - _CATCH_UP_S, "right") - 1, first)
+    took_s = line_N[steps] - line_N[earlier]
+    speed = np.where(took_s > 0, turn_deg(earlier, steps) / np.maximum(took_s, 1e-9), _NECK_SPEED)
+
+    jumped = turn_deg(steps, steps + 1) > _reach_deg(speed, np.maximum(step_s[steps], _CATCH_UP_S))
+    kept_N = np.ones(len(line_N), bool)
+    for start, jump in zip(first[jumped], steps[jumped], strict=True):
+        kept_N[start : jump + 1] = False
+    return line_N[kept_N], yaw_N[kept_N], pitch_N[kept_N]
+
+
+def _reach_deg(speed: Floats | float, time_s: Floats | float) -> Floats:
+    """How far a head that is turning at this speed can get."""
+    reach: Floats = np.minimum(speed + _NECK_ACCELERATION * time_s, _NECK_SPEED) * time_s
+    return reach + _TRACKER_NOISE_DEG
 
 
 @cache

@@ -1,18 +1,17 @@
-"""The ways a player may cut the sphere into tiles: a grid, rectangles, or the faces of a cube."""
+"""The ways a player may cut the frame into tiles: a grid, rectangles, or the faces of a cube."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from model.arrays import Floats
-from model.sphere import tile_centres, unit_vectors
 
 MAX_COLUMNS, MAX_ROWS, MAX_RECTANGLES = 128, 128, 256
 CUBE_FACES = ("right", "left", "up", "down", "front", "back")
 
 
 class Rectangles(NamedTuple):
-    """Each is left, top, right and bottom, as parts of the equirectangular frame."""
+    """Each is left, top, right and bottom, as parts of the frame."""
 
     sides: tuple[tuple[float, float, float, float], ...]
 
@@ -26,11 +25,11 @@ def tile_count(layout: Layout) -> int:
     return len(CUBE_FACES) if layout == "cube" else layout[0] * layout[1]
 
 
-def sides(layout: tuple[int, int] | Rectangles) -> Floats:
-    """[(left, top, right, bottom), tile]"""
+def sides(layout: Layout) -> Floats:
+    """[(left, top, right, bottom), tile]. A cube's faces lie three to a row."""
     if isinstance(layout, Rectangles):
         return np.array(layout.sides).T
-    columns, rows = layout
+    columns, rows = (3, 2) if layout == "cube" else layout
     row, column = np.divmod(np.arange(columns * rows), columns)
     return np.stack([column / columns, row / rows, (column + 1) / columns, (row + 1) / rows])
 
@@ -42,17 +41,8 @@ def cover(edges_E: Floats, low_T: Floats, high_T: Floats) -> Floats:
     return part
 
 
-def cover_frame(across_E: Floats, down_E: Floats, layout: tuple[int, int] | Rectangles) -> Floats:
+def cover_frame(across_E: Floats, down_E: Floats, sides_4T: Floats) -> Floats:
     """[cell, tile]: the same for the cells of a lattice over the frame, row-major."""
-    left, top, right, bottom = sides(layout)
+    left, top, right, bottom = sides_4T
     part = cover(down_E, top, bottom)[:, None] * cover(across_E, left, right)
     return part.reshape(-1, len(left))
-
-
-def cube_faces(columns: int, rows: int) -> Floats:
-    """[face, row, column]: 1 where the centre of the frame's cell lies on the face."""
-    yaw, pitch = tile_centres(columns, rows)
-    vectors = unit_vectors(yaw, pitch[:, None])
-    face = np.stack([vectors, -vectors], axis=-1).reshape(rows, columns, -1).argmax(axis=-1)
-    masks: Floats = np.eye(len(CUBE_FACES))[:, face]
-    return masks

@@ -5,7 +5,8 @@ bitrate: each doubling looks about as much better as the last. Every tile starts
 quality. Steps up the ladders are then bought, the most worth per bit first, until the target is
 met or the budget is spent.
 
-W windows · T tiles · L qualities · S steps up a ladder, L - 1 · N steps of all tiles, T·S
+W windows · T tiles · P pairs of tiles · L qualities · S steps up a ladder, L - 1
+N steps of all tiles, T·S
 """
 
 from typing import NamedTuple
@@ -70,6 +71,31 @@ def allocate(
     reached_W = (worth_WTS * taken_WTS).sum(axis=(1, 2))
     expected_W = np.divide(reached_W, best_W, out=np.ones(len(best_W)), where=best_W > 0)
     return Plan(taken_WTS.sum(axis=-1), paid_WT1.sum(axis=(1, 2)), left_W < 0, expected_W)
+
+
+def allocate_pairs(
+    twin_T: Ints,
+    share_WT: Floats,
+    ladder_TL: Floats,
+    budget_W: Floats,
+    target_W: Floats | None,
+    cost_WTL: Floats | None,
+) -> Plan:
+    """The same, but each tile is bought together with its twin, so that both eyes see alike."""
+    tile_T = np.arange(len(twin_T))
+    ladder_TL = np.broadcast_to(ladder_TL, (len(twin_T), ladder_TL.shape[-1]))
+    same_length_T = (np.isnan(ladder_TL) == np.isnan(ladder_TL[twin_T])).all(axis=1)
+    first_T = np.where(same_length_T, np.minimum(twin_T, tile_T), tile_T)
+    _, pair_T, count_P = np.unique(first_T, return_inverse=True, return_counts=True)
+
+    def by_pair(values: Floats, axis: int) -> Floats:
+        return np.add.reduceat(
+            values.take(pair_T.argsort(), axis), count_P.cumsum() - count_P, axis
+        )
+
+    cost_WPL = None if cost_WTL is None else by_pair(cost_WTL, 1)
+    plan = allocate(by_pair(share_WT, 1), by_pair(ladder_TL, 0), budget_W, target_W, cost_WPL)
+    return plan._replace(quality_WT=plan.quality_WT[:, pair_T])
 
 
 def _gains(ladder_WTL: Floats, alike: bool) -> Floats:

@@ -2,10 +2,10 @@
 
 A tiling is a lattice to integrate the mixture over, and a matrix from its cells to the tiles.
 
-V views at different pitches · Y yaws of a view · T tiles · W windows
+V views at different pitches · Y yaws of a view · E eyes · T tiles · W windows
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias, get_args
@@ -17,6 +17,7 @@ from model.features import audience
 from model.features.saliency import resize
 from model.sphere import tile_centres, unit_vectors
 from model.tiles import layouts
+from model.tiles.frames import Frame, cube_point, eye_sides
 from model.tiles.layouts import Layout, Rectangles
 
 Kind: TypeAlias = Literal["visible", "share", "center"]
@@ -33,6 +34,9 @@ _VIEW_COLUMN_Y = (np.arange(_COLUMNS * _VIEWS) * 2 + 1) * _PIXEL_COLUMNS // (2 *
 _SHIFT_Y = (_PIXEL_COLUMNS // 2 - _VIEW_COLUMN_Y) % _PIXEL_COLUMNS
 # Rectangles with more distinct edges than this share a regular lattice.
 _MAX_EDGES = 49
+# In single precision, a correlation gives a tile that is off the screen up to this share.
+_ROUNDING_SHARE = 3e-7
+_PLAIN = Frame()
 
 
 class TilingKey(NamedTuple):
@@ -41,14 +45,16 @@ class TilingKey(NamedTuple):
     kind: Kind = "visible"
     layout: Layout = (16, 9)
     fov_deg: tuple[int, int] = (100, 90)
+    frame: Frame = _PLAIN
 
 
 @lru_cache(maxsize=256)
-def tiling_key(kind: Kind, layout: Layout, fov_deg: tuple[float, float]) -> TilingKey:
+def tiling_key(kind: Kind, layout: Layout, fov_deg: tuple[float, float], frame: Frame) -> TilingKey:
     """Rounds the field of view to 5°, so that a player that zooms needs few matrices."""
     if kind == "center":
-        return TilingKey(kind, layout)
-    return TilingKey(kind, layout, (5 * round(fov_deg[0] / 5), 5 * round(fov_deg[1] / 5)))
+        return TilingKey(kind, layout, frame=frame)
+    across, down = (5 * max(round(side / 5), 1) for side in fov_deg)
+    return TilingKey(kind, layout, (across, down), frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,28 +81,42 @@ class Tiling:
 
 
 def tiling_bytes(key: TilingKey) -> int:
-    """About what `build_tiling` will return. The time that it takes grows in step."""
-    return layouts.tile_count(key.layout) * (_COLUMNS * _ROWS + audience.CELLS) * 4
+    """About what `build_tiling` will return. The time that it takes grows in step.
+
+    A tile of a cube counts for as many others as take as long to build.
+    """
+    weight = 12 if key.frame.is_cube else 1
+    return weight * layouts.tile_count(key.layout) * (_COLUMNS * _ROWS + audience.CELLS) * 4
 
 
 def build_tiling(key: TilingKey) -> Tiling:
-    layout = key.layout
-    if key.kind == "center" and layout != "cube":
-        # The tiles' own edges make the lattice, so the answer is exact.
-        from_prior = layouts.cover_frame(*_even(audience.COLUMNS, audience.ROWS), layout)
-        if not isinstance(layout, Rectangles):
-            return _tiling(key, *_even(*layout), None, from_prior)
-        across, down = (np.union1d(pair, [0, 1]) for pair in _pairs(layouts.sides(layout)))
-        across, down = (e if len(e) <= _MAX_EDGES else _even(48, 1)[0] for e in (across, down))
-        return _tiling(key, across, down, layouts.cover_frame(across, down, layout), from_prior)
-
-    if key.kind == "center":
-        faces = layouts.cube_faces(_PIXEL_COLUMNS, _PIXEL_ROWS)
-        from_cells = resize(faces, _ROWS, _COLUMNS).transpose(1, 2, 0)
+    frame = Frame("cubemap-ffmpeg") if key.layout == "cube" else key.frame
+    sides_4ET = eye_sides(layouts.sides(key.layout), frame)
+    if key.kind != "center":
+        shares = _cube_shares(sides_4ET, frame) if frame.is_cube else _rectangle_shares(sides_4ET)
+        from_cells = _from_views(key, shares)
+    elif frame.is_cube:
+        masks = _cube_masks(sides_4ET, frame)
+        from_cells = np.stack([resize(mask, _ROWS, _COLUMNS) for mask in masks], axis=-1)
     else:
-        from_cells = _from_views(key)
+        return _on_own_edges(key, sides_4ET)
     from_prior = from_cells.reshape(audience.ROWS, 2, audience.COLUMNS, 2, -1).mean(axis=(1, 3))
     return _tiling(key, *_even(_COLUMNS, _ROWS), from_cells, from_prior)
+
+
+def _on_own_edges(key: TilingKey, sides_4ET: Floats) -> Tiling:
+    """For the view's centre, the tiles' own edges make the lattice, so the answer is exact."""
+
+    def cover(across: Floats, down: Floats) -> Floats:
+        first, *others = (layouts.cover_frame(across, down, s) for s in sides_4ET.swapaxes(0, 1))
+        return (first + others[0]) / 2 if others else first
+
+    from_prior = cover(*_even(audience.COLUMNS, audience.ROWS))
+    if key.frame == _PLAIN and key.layout != "cube" and not isinstance(key.layout, Rectangles):
+        return _tiling(key, *_even(*key.layout), None, from_prior)
+    across, down = (np.union1d(pair.round(9), [0, 1]) for pair in _pairs(sides_4ET))
+    across, down = (e if len(e) <= _MAX_EDGES else _even(48, 1)[0] for e in (across, down))
+    return _tiling(key, across, down, cover(across, down), from_prior)
 
 
 def _even(columns: int, rows: int) -> tuple[Floats, Floats]:
@@ -124,9 +144,8 @@ def _tiling(
     )
 
 
-def _from_views(key: TilingKey) -> Floats:
+def _from_views(key: TilingKey, shares: Callable[[Floats], Floats]) -> Floats:
     """[row, column, T]: for each lattice cell, the mean over the views that it stands for."""
-    shares = _face_shares() if key.layout == "cube" else _rectangle_shares(key.layout)
 
     def lattice_row(area_VHW: Floats) -> Floats:
         share_VYT = shares(area_VHW)
@@ -142,8 +161,10 @@ def _from_views(key: TilingKey) -> Floats:
     return np.stack(above + below[::-1])
 
 
-def _rectangle_shares(layout: tuple[int, int] | Rectangles) -> Callable[[Floats], Floats]:
-    across_2T, down_2T = _pairs(layouts.sides(layout))
+def _rectangle_shares(sides_4ET: Floats) -> Callable[[Floats], Floats]:
+    """Each eye's part of a tile is measured as a tile of its own, and the two are averaged."""
+    eyes = sides_4ET.shape[1]
+    across_2T, down_2T = _pairs(sides_4ET.reshape(4, -1))
     bands, band_T = np.unique(down_2T, axis=1, return_inverse=True)
     in_band = layouts.cover(_even(1, _PIXEL_ROWS)[1], *bands).T
     left_T, right_T = np.rint(across_2T * _PIXEL_COLUMNS).astype(int)
@@ -156,19 +177,31 @@ def _rectangle_shares(layout: tuple[int, int] | Rectangles) -> Callable[[Floats]
         running = np.concatenate([by_band[..., :1] * 0, by_band, by_band], axis=-1).cumsum(axis=-1)
         running = running.reshape(len(area_VHW), -1)
         share_VYT: Floats = running.take(right_YT, axis=1) - running.take(left_YT, axis=1)
-        return share_VYT
+        return np.add(*np.split(share_VYT, 2, axis=-1)) / 2 if eyes == 2 else share_VYT
 
     return shares
 
 
-def _face_shares() -> Callable[[Floats], Floats]:
-    spectra = np.fft.rfft(layouts.cube_faces(_PIXEL_COLUMNS, _PIXEL_ROWS)).conj()
+def _cube_masks(sides_4ET: Floats, frame: Frame) -> Iterator[Floats]:
+    """For each tile, [pixel row, pixel column]: the part of the eyes that see this pixel in it."""
+    x, y = cube_point(unit_vectors(_YAW, _PITCH[:, None]), frame.projection)
+    for left, top, right, bottom in sides_4ET.transpose(2, 0, 1)[..., None, None]:
+        inside_EHW = (left <= x) & (x < right) & (top <= y) & (y < bottom)
+        yield inside_EHW.mean(axis=0, dtype=np.float32)
+
+
+def _cube_shares(sides_4ET: Floats, frame: Frame) -> Callable[[Floats], Floats]:
+    """A correlation along yaw gives every view at once. F frequencies"""
+    shape = (sides_4ET.shape[-1], _PIXEL_ROWS)
+    spectra_FTH = np.empty((_PIXEL_COLUMNS // 2 + 1, *shape), np.complex64)
+    for tile, mask in enumerate(_cube_masks(sides_4ET, frame)):
+        spectra_FTH[:, tile] = np.fft.rfft(mask).conj().T
 
     def shares(area_VHW: Floats) -> Floats:
-        """A correlation along yaw gives every view at once."""
-        product = np.einsum("vhf,thf->vft", np.fft.rfft(area_VHW), spectra)
-        share_VYT: Floats = np.fft.irfft(product, axis=1)[:, _SHIFT_Y]
-        return share_VYT
+        area_FHV = np.fft.rfft(area_VHW).T.astype(np.complex64, order="C")
+        share_VYT: Floats = np.fft.irfft((spectra_FTH @ area_FHV).transpose(2, 0, 1), axis=1)
+        share_VYT = share_VYT[:, _SHIFT_Y]
+        return share_VYT * (share_VYT > _ROUNDING_SHARE)
 
     return shares
 

@@ -13,9 +13,12 @@ class Window(BaseModel):
     end: float
     yaw: float = Field(description="The likeliest direction: 0 at the frame's centre, + right.")
     pitch: float = Field(description="0 at the horizon, + up.")
-    tiles: list[float] = Field(description="A grid's row-major from the top left; others in order.")
+    tiles: list[float] | None = Field(
+        None, description="A grid's row-major from the top left; others in order. Unless declined."
+    )
     quality: list[int] | None = Field(None, description="With `ladder`: each tile's place on it.")
     bitrate: float | None = Field(None, description="With `ladder`: what those qualities cost.")
+    expected: float | None = Field(None, description="With `target`: what the plan reaches.")
 
 
 class Reply(BaseModel):

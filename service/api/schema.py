@@ -1,14 +1,16 @@
 """The predict request: its fields, and the rules between them."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from operator import attrgetter
 from typing import Annotated, Any, cast
 
 from msgspec import Meta, Struct, json
 
 from model.formats.cube import MAX_ID_LENGTH
-from model.sphere import Axes
+from model.sphere import Axes, is_sideways
+from model.tiles.frames import Frame, Projection, Stereo
 from model.tiles.layouts import (
     CUBE_FACES,
     MAX_COLUMNS,
@@ -26,16 +28,20 @@ from service.errors import ApiError, Cause
 Seconds = Annotated[float, Meta(ge=-limits.TIME_S, le=limits.TIME_S)]
 Position = Annotated[float, Meta(ge=0, le=limits.TIME_S)]
 VideoId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-Windows = Annotated[list[tuple[Seconds, Seconds]], Meta(min_length=1, max_length=limits.WINDOWS)]
+Windows = Annotated[list[tuple[Seconds, Seconds]], Meta(max_length=limits.WINDOWS)]
 Degrees = Annotated[float, Meta(ge=limits.FOV_DEG[0], le=limits.FOV_DEG[1])]
 Grid = tuple[Annotated[int, Meta(ge=1, le=MAX_COLUMNS)], Annotated[int, Meta(ge=1, le=MAX_ROWS)]]
 Srds = Annotated[tuple[Srd, ...], Meta(min_length=1, max_length=MAX_RECTANGLES)]
-Budget = Annotated[float, Meta(ge=0, le=limits.BITRATE)]
-Bitrate = Annotated[float, Meta(ge=1, le=limits.BITRATE)]
+Target = Annotated[float, Meta(ge=0, le=1)]
+Bitrate = Annotated[float, Meta(ge=0, le=limits.BITRATE)]
 Rates = Annotated[tuple[Bitrate, ...], Meta(min_length=1, max_length=limits.QUALITIES)]
 Ladder = Annotated[tuple[Bitrate | Rates, ...], Meta(min_length=1, max_length=limits.REPLY_VALUES)]
+Sizes = list[list[Annotated[float, Meta(ge=0, le=limits.SEGMENT_BYTES)]]]
 
 _DEFAULT_GRID = (16, 9)
+_SHORTEST_SEGMENT_S = 0.001
+_frame = cache(Frame)
+_time = attrgetter("t")
 
 EXAMPLE = {
     "video": "rhinos",
@@ -72,7 +78,8 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
     ] = math.nan
     rate: Annotated[float, Meta(ge=0, le=limits.RATE), _about("Playback speed; 0 is paused.")] = 1.0
     windows: Annotated[
-        Windows | None, _about("[start, end] in media time. Default: the next five seconds.")
+        Windows | None,
+        _about("[start, end] in media time; `[]` only adds poses. Default: the next five seconds."),
     ] = None
     kind: Annotated[
         Kind,
@@ -81,20 +88,35 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
             "the screen that it fills. `center`: chance that it holds the view's centre."
         ),
     ] = "visible"
-    grid: Annotated[Grid, _about("Columns and rows of the equirectangular frame.")] = _DEFAULT_GRID
+    tiles: Annotated[bool, _about("Whether the reply holds the tiles' probabilities.")] = True
+    grid: Annotated[Grid, _about("Columns and rows of the frame.")] = _DEFAULT_GRID
     srd: Annotated[
         Srds | None,
         _about("In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."),
     ] = None
     cube: Annotated[bool, _about(f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")] = False
+    projection: Annotated[
+        Projection, _about("Of the frame that `grid` or `srd` cuts. `cubemap` is OMAF's.")
+    ] = "equirectangular"
+    stereo: Annotated[Stereo, _about("How that frame holds the two eyes.")] = "mono"
     ladder: Annotated[
         Ladder | None,
         _about(
             "Asks for a quality plan: rising bits a second, one list for every tile or a list "
-            "for each."
+            "for each. A first bitrate of 0 lets a tile be skipped over a base layer."
         ),
     ] = None
-    budget: Annotated[Budget | None, _about("Bits a second for all tiles, with `ladder`.")] = None
+    target: Annotated[
+        Target | None,
+        _about("With `ladder`: the picture to expect, from all-lowest (0) to all-best (1)."),
+    ] = None
+    budget: Annotated[
+        Bitrate | None, _about("With `ladder`: the most bits a second for all tiles.")
+    ] = None
+    sizes: Annotated[
+        list[Sizes | None] | None,
+        _about("For each window, null or its segments' bytes for each tile and quality."),
+    ] = None
     fov: Annotated[tuple[Degrees, Degrees], _about("Horizontal and vertical degrees.")] = (100, 90)
     learn: Annotated[bool, _about("Whether these poses count toward the audience.")] = True
     seq: Annotated[int | float | None, _about("Echoed by the reply or the error.")] = None
@@ -107,6 +129,22 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
     def layout(self) -> Layout:
         return rectangles(self.srd) if self.srd else "cube" if self.cube else self.grid
 
+    @property
+    def window_count(self) -> int:
+        return len(DEFAULT_WINDOWS_W2 if self.windows is None else self.windows)
+
+    @property
+    def frame(self) -> Frame:
+        return _frame(self.projection, self.stereo)
+
+    @property
+    def upright_fov(self) -> tuple[float, float]:
+        """`fov` along the horizon and across it, by the newest pose's nearest quarter turn."""
+        pose = max(self.poses, key=_time)
+        return (
+            self.fov[::-1] if is_sideways(pose.x, pose.y, pose.z, pose.w, self.axes) else self.fov
+        )
+
     def __post_init__(self) -> None:
         if math.isnan(self.position):
             if self.video or self.windows:
@@ -114,7 +152,11 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
             self.position = 0.0
         if self.windows or self.srd or self.grid != _DEFAULT_GRID:
             self._check_reply()
-        if self.ladder or self.budget is not None:
+        if self.fov[0] <= math.pi and self.fov[1] <= math.pi:
+            raise ApiError(Cause.invalid, "must be in degrees, but looks like radians", "fov[0]")
+        if self.projection != "equirectangular" or self.stereo != "mono":
+            self._check_frame()
+        if self.ladder or self.budget is not None or self.target is not None or self.sizes:
             self._check_plan()
 
     def _check_reply(self) -> None:
@@ -123,7 +165,7 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
                 raise ApiError(Cause.invalid, "ends before it starts", f"windows[{index}]")
         if bool(self.srd) + self.cube + (self.grid != _DEFAULT_GRID) > 1:
             raise ApiError(Cause.invalid, "give only one of `grid`, `srd` and `cube`", "grid")
-        values = len(self.windows or DEFAULT_WINDOWS_W2) * tile_count(self.layout)
+        values = max(self.window_count, 1) * tile_count(self.layout)
         if values > limits.REPLY_VALUES:
             raise ApiError(
                 Cause.invalid,
@@ -132,17 +174,38 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
                 "grid",
             )
 
+    def _check_frame(self) -> None:
+        if self.cube:
+            message = "has no frame: use `grid` or `srd` with `projection` and `stereo`"
+            raise ApiError(Cause.invalid, message, "cube")
+        if tile_count(self.layout) > MAX_RECTANGLES:
+            message = f"with `projection` or `stereo`, the limit is {MAX_RECTANGLES} tiles"
+            raise ApiError(Cause.invalid, message, "grid")
+
     def _check_plan(self) -> None:
-        if self.ladder is None or self.budget is None:
-            missing = "budget" if self.ladder else "ladder"
-            raise ApiError(
-                Cause.invalid, "a quality plan needs both `ladder` and `budget`", missing
-            )
-        ladders, tiles = len(per_tile(self.ladder)), tile_count(self.layout)
-        if ladders not in (1, tiles):
-            raise ApiError(
-                Cause.invalid, f"there are {ladders} ladders for {tiles} tiles", "ladder"
-            )
+        if self.ladder is None or (self.budget is None and self.target is None):
+            message = "a quality plan needs both a `ladder`, and a `target` or a `budget`"
+            raise ApiError(Cause.invalid, message, "budget" if self.ladder else "ladder")
+        ladders, tiles = per_tile(self.ladder), tile_count(self.layout)
+        if len(ladders) not in (1, tiles):
+            message = f"there are {len(ladders)} ladders for {tiles} tiles"
+            raise ApiError(Cause.invalid, message, "ladder")
+        if self.sizes:
+            lengths = [*map(len, ladders)] * (tiles // len(ladders))
+            _check_sizes(self.sizes, self.windows or [], lengths)
+
+
+def _check_sizes(sizes: list[Sizes | None], windows: Windows, lengths: list[int]) -> None:
+    if len(sizes) != len(windows):
+        raise ApiError(Cause.invalid, "needs `windows`, and one entry for each", "sizes")
+    for index, (segments, (start, end)) in enumerate(zip(sizes, windows, strict=True)):
+        if segments is None:
+            continue
+        if end - start < _SHORTEST_SEGMENT_S:
+            raise ApiError(Cause.invalid, "is of an instant, not a segment", f"sizes[{index}]")
+        if [*map(len, segments)] != lengths:
+            message = "needs a list for each tile, with a size for each place on its ladder"
+            raise ApiError(Cause.invalid, message, f"sizes[{index}]")
 
 
 @lru_cache(maxsize=64)
@@ -155,6 +218,8 @@ def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
         raise ApiError(Cause.invalid, f"has over {limits.QUALITIES} qualities", "ladder")
     if any(low >= high for rates in ladders for low, high in pairwise(rates)):
         raise ApiError(Cause.invalid, "bitrates must rise from the lowest quality", "ladder")
+    if any(0 < rate < 1 for rates in ladders for rate in rates[:2]):
+        raise ApiError(Cause.invalid, "a bitrate is 0, or at least 1 bit a second", "ladder")
     return ladders
 
 

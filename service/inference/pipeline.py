@@ -95,6 +95,9 @@ class Pipeline:
         for rows, texts in await _run(self._thread, write_replies):
             for row, text in zip(rows, texts, strict=True):
                 jobs[row].finish(text)
+        for job, length_s in zip(jobs, history_s.tolist(), strict=True):
+            if job.post.windows == []:
+                job.finish(replies.encode_empty(job.post, length_s, model.name, degraded))
         watch.lap("encode")
 
         future_F = predictor.contract.future_instants_s

@@ -69,7 +69,8 @@ def make_consistent(post):
     if post.get("srd"):
         post["srd"] = [tile or "0,0,0,1,1,2,2" for tile in post["srd"]]
     if not post.get("ladder"):
-        post.pop("budget", None)
+        for name in ("budget", "target", "sizes"):
+            post.pop(name, None)
     elif post.get("budget") is None:
         post["budget"] = 1e7
 

@@ -97,6 +97,7 @@ def test_a_seek_is_not_head_motion(service, fresh):
     np.testing.assert_array_equal(tiles(sought), tiles(service.predict(fresh(), sent)))
 
 
+PLAN = {"grid": [1, 1], "ladder": [1, 2], "target": 1}
 BAD = [
     ({"poses": [POSE | {"x": math.nan}]}, "invalid", "poses[0].x", "finite"),
     ({"poses": [POSE | {"t": math.inf}]}, "invalid", "poses[0].t", "finite"),
@@ -116,7 +117,7 @@ BAD = [
     ({"position": 0, "windows": [[0, 1]] * 65}, "invalid", "windows", "64"),
     ({"grid": [64, 32]}, "invalid", "grid", "10,000"),
     ({"grid": [0, 9]}, "invalid", "grid[0]", "greater than or equal to 1"),
-    ({"fov": [1.7, 1.5]}, "invalid", "fov[0]", "10"),
+    ({"fov": [1.7, 1.5]}, "invalid", "fov[0]", "radians"),
     ({"rate": -1}, "invalid", "rate", "0"),
     ({"kind": "all"}, "invalid", "kind", "visible"),
     ({"grid": [4, 4], "cube": True}, "invalid", "grid", "only one"),
@@ -126,7 +127,16 @@ BAD = [
     ({"srd": ["a"]}, "invalid", "srd[0]", "SRD value"),
     ({"ladder": [1, 2]}, "invalid", "budget", "both"),
     ({"ladder": [2, 1], "budget": 9}, "invalid", "ladder", "rise"),
-    ({"ladder": [[1, 0]], "budget": 9}, "invalid", "ladder[0][1]", "greater"),
+    ({"ladder": [[1, -1]], "budget": 9}, "invalid", "ladder[0][1]", "greater"),
+    ({"ladder": [0, 0.5], "budget": 9}, "invalid", "ladder", "at least 1"),
+    ({"target": 0.9}, "invalid", "ladder", "both"),
+    ({"ladder": [1, 2], "target": 95}, "invalid", "target", "less than or equal to 1"),
+    (PLAN | {"sizes": [[[1, 2]]]}, "invalid", "sizes", "one entry for each"),
+    (PLAN | NOW | {"sizes": [[[1, 2]]]}, "invalid", "sizes[0]", "instant"),
+    (PLAN | NOW | {"windows": [[0, 1]], "sizes": [[[1]]]}, "invalid", "sizes[0]", "each place"),
+    ({"projection": "fisheye"}, "invalid", "projection", "cubemap"),
+    ({"stereo": "top-bottom", "cube": True}, "invalid", "cube", "no frame"),
+    ({"projection": "cubemap", "grid": [24, 16]}, "invalid", "grid", "256"),
     ({"ladder": [1, [2]], "budget": 9}, "invalid", "ladder", "mixes"),
     ({"ladder": [*range(1, 18)], "budget": 9}, "invalid", "ladder", "16"),
     ({"ladder": [[1], [2]], "budget": 9}, "invalid", "ladder", "2 ladders for 144 tiles"),
