@@ -19,11 +19,7 @@ export interface Media extends EventTarget {
 export type Rectangle = [x: number, y: number, w: number, h: number, W: number, H: number];
 
 export type Projection =
-  | "equirectangular"
-  | "equirectangular-180"
-  | "cubemap"
-  | "cubemap-ffmpeg"
-  | "equiangular";
+  "equirectangular" | "equirectangular-180" | "cubemap" | "cubemap-ffmpeg" | "equiangular";
 
 export type Stereo = "mono" | "top-bottom" | "side-by-side";
 
@@ -68,8 +64,10 @@ export interface Request {
   yaw_offset?: number;
 }
 
+export type Span = [start: number, end: number];
+
 /** The spans of media time to predict, given the present one. */
-export type Windows = (position: number) => [start: number, end: number][];
+export type Windows = (position: number) => Span[];
 
 export interface Options {
   /** The service's address. Default: where this module came from. */
@@ -171,7 +169,7 @@ export function representation(tiles: Tiles, tile: number, quality: number): Ele
  * Only the player of tile 0 fetches the sound, unless `sound` says otherwise.
  */
 export function steer(
-  player: any,
+  player: object,
   foreview: Foreview,
   tile: number,
   options?: { sound?: boolean },

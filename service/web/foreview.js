@@ -1,49 +1,39 @@
 // Foreview's client for browsers. The types and their documentation are in foreview.d.ts.
 /** @import * as Api from "./foreview.d.ts" */
+import { Connection, now } from "./client/connection.js";
+import { Schedule } from "./client/schedule.js";
+import { Throughput } from "./client/throughput.js";
 
-const POST_EVERY_S = 0.2;
-const POSE_EVERY_S = 0.01;
+export { steer } from "./client/dash.js";
+export { readTiles, representation } from "./client/manifest.js";
+export { segments } from "./client/schedule.js";
+
+// The model reads 30 poses a second, so more would only cost bytes.
+const POSE_EVERY_S = 0.025;
 const HISTORY_S = 1;
-const TIMEOUT_S = 3;
-const TOKEN_TIMEOUT_S = 10;
-const SRD = "urn:mpeg:dash:srd:2014";
+// The service takes 512 poses a post.
+const LONGEST_POST_S = 10;
+// A reply that is later than this has been given up.
+const LATEST_REPLY_S = 10;
+// A shared clock that moves this far from the player's has passed an ad or a gap.
+const CLOCK_JUMP_S = 0.5;
 
-const now = () => performance.now() / 1000;
-
-/** Growing waits, with jitter so that a restart does not bring every viewer back at once. */
-class Backoff {
-  #failures = 0;
-  #until = 0;
-
-  get waiting() {
-    return now() < this.#until;
-  }
-
-  fail(longestS = 5, atLeastS = 0) {
-    const waitS = Math.min(0.25 * 2 ** this.#failures++, longestS);
-    this.#until = Math.max(this.#until, now() + atLeastS + (waitS * (1 + Math.random())) / 2);
-  }
-
-  succeed() {
-    this.#failures = 0;
-  }
-}
+/** @param {number} value @param {number} decimals */
+const rounded = (value, decimals) => Number(value.toFixed(decimals));
 
 /** @implements {Api.Foreview} */
 export class Foreview {
   /** @type {(Api.Quaternion & {t: number})[]} */ #poses = []; // not yet answered
   /** @type {Api.Quaternion | null} */ #head = null;
   /** @type {Api.Reply | null} */ #reply = null;
-  /** @type {WebSocket | null} */ #socket = null;
+  /** @type {Map<number, Api.Span[]>} */ #unanswered = new Map(); // each post's windows, by `seq`
   #position = 0; // media time at the newest pose
-  #token = "";
-  #renewAt = 0;
-  #fetching = false;
-  #silentSince = Infinity; // since when the socket has owed a handshake or a reply
-  #posting = new Backoff();
-  #connecting = new Backoff();
-  #renewing = new Backoff();
+  #clockOffset = Number.NaN;
+  #jumpedAt = -Infinity; // when media time last broke off
+  #lostSince = Infinity; // since when the tracker has given no rotation
+  #throughput = new Throughput();
   #closing = new AbortController();
+  #connection;
   #media;
   #options;
   #timer;
@@ -51,28 +41,44 @@ export class Foreview {
   /** @param {Api.Media} media @param {Api.Request} request @param {Api.Options} options */
   constructor(media, request = {}, options = {}) {
     this.request = request;
-    this.session = options.session ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-    this.latencyMs = NaN;
+    this.latencyMs = Number.NaN;
+    this.schedule = new Schedule(media, options);
     this.#media = media;
     this.#options = options;
-    this.#timer = setInterval(() => this.#post(), POST_EVERY_S * 1000);
+    this.#connection = new Connection({
+      url: options.url?.replace(/\/?$/, "/") ?? import.meta.url,
+      session: options.session ?? crypto.getRandomValues(new Uint32Array(4)).join("-"),
+      token: options.token,
+      onreply: (reply) => this.#accept(reply),
+      onfault: (fault) => {
+        this.schedule.askAgain();
+        this.#report(fault);
+      },
+    });
+    this.#timer = setInterval(() => this.#post(), this.schedule.checkEveryS * 1000);
     media.addEventListener("seeking", () => this.#seek(), { signal: this.#closing.signal });
   }
 
-  /** @param {Api.Quaternion} quaternion */
-  pose({ x, y, z, w }) {
-    const t = now();
-    this.#head = { x, y, z, w };
+  /** @param {Api.Quaternion | null | undefined} quaternion */
+  pose(quaternion) {
+    const { x, y, z, w } = quaternion ?? { x: 0, y: 0, z: 0, w: 0 };
+    const [t, length] = [now(), Math.hypot(x, y, z, w)];
+    if (!(Math.abs(length - 1) < 0.099)) return this.#skipPose(length);
+    this.#lostSince = Infinity;
+    this.#head = { x: rounded(x, 4), y: rounded(y, 4), z: rounded(z, 4), w: rounded(w, 4) };
     this.#position = Math.max(this.#media.currentTime, 0);
+
     // The newest pose always stays; the one before gives way if it crowds its own neighbour.
-    if (t - (this.#poses.at(-2)?.t ?? -Infinity) < POSE_EVERY_S) this.#poses.pop();
-    this.#poses.push({ t, x, y, z, w });
-    while (t - this.#poses[0].t > HISTORY_S) this.#poses.shift();
+    const [older, newer] = this.#poses.slice(-2);
+    if (newer && newer.t - older.t < POSE_EVERY_S) this.#poses.pop();
+    this.#poses.push({ t, ...this.#head });
+    const keptS = Math.min(HISTORY_S + this.schedule.segmentS, LONGEST_POST_S);
+    while (t - this.#poses[0].t > keptS) this.#poses.shift();
   }
 
   get reply() {
-    const fresh = this.#reply && now() - this.#reply.seq < (this.#options.freshS ?? 1.5);
-    return fresh ? this.#reply : null;
+    const freshS = this.#options.freshS ?? Math.max(this.schedule.segmentS + 1, 1.5);
+    return this.#reply && now() - this.#reply.seq < freshS ? this.#reply : null;
   }
 
   /** @param {number} time */
@@ -80,153 +86,117 @@ export class Foreview {
     return this.reply?.windows.find(({ start, end }) => start <= time && time < end) ?? null;
   }
 
+  /** @param {number} bytes @param {number} startMs @param {number} endMs */
+  downloaded(bytes, startMs, endMs) {
+    this.#throughput.add(bytes, startMs / 1000, endMs / 1000);
+  }
+
+  get throughput() {
+    return this.#throughput.bitsPerSecond;
+  }
+
+  get session() {
+    return this.#connection.session;
+  }
+
   get transport() {
-    return this.#socket?.readyState === WebSocket.OPEN ? "websocket" : "http";
+    return this.#connection.transport;
   }
 
   close() {
     clearInterval(this.#timer);
     this.#closing.abort();
-    this.#socket?.close();
-    this.#socket = this.#reply = null;
+    this.#connection.close();
+    this.#reply = null;
+  }
+
+  /** Trackers lose the head for a moment. Only a longer loss is news. @param {number} length */
+  #skipPose(length) {
+    this.#lostSince = Math.min(this.#lostSince, now());
+    if (now() - this.#lostSince < HISTORY_S) return;
+    this.#lostSince = Number.NaN; // which stays until a good pose, so this is said once
+    const message = `for a second, no pose has been a unit quaternion; the length is ${length}`;
+    this.#report({ cause: "quaternion", field: null, message });
   }
 
   #seek() {
+    this.#jumpedAt = now();
+    this.schedule.askAgain();
     if (this.#head) this.pose(this.#head);
     this.#post();
   }
 
-  async #post() {
-    this.#poses = this.#poses.filter(({ t }) => now() - t <= HISTORY_S);
-    if (!this.#poses.length || this.#fetching || this.#posting.waiting) return;
-    if (this.#options.token) {
-      // Not awaited: the old token serves until the new one comes.
-      if (now() >= this.#renewAt && !this.#renewing.waiting) this.#renew(this.#options.token);
-      if (!this.#token) return;
-    }
-    try {
-      this.#tendSocket();
-      if (this.transport === "websocket") {
-        this.#silentSince = Math.min(this.#silentSince, now());
-        this.#socket?.send(this.#body());
-      } else {
-        this.#fetching = true;
-        await this.#fetch();
-      }
-    } catch (error) {
-      this.#fail({ cause: "unreachable", field: null, message: String(error) });
-    } finally {
-      this.#fetching = false;
-    }
-  }
+  #post() {
+    if (now() - (this.#poses.at(-1)?.t ?? -Infinity) > HISTORY_S) return;
+    if (!this.#connection.prepare()) return;
+    const windows = this.schedule.take(this.#position, this.latencyMs / 1000);
+    if (!windows) return;
 
-  #body() {
+    const seq = now(); // the echo gives a reply its age and its order
+    for (const old of this.#unanswered.keys()) {
+      if (seq - old > LATEST_REPLY_S) this.#unanswered.delete(old);
+    }
+    this.#unanswered.set(seq, windows);
     const { paused, seeking, playbackRate, readyState = 4 } = this.#media;
     const stalled = readyState < HTMLMediaElement.HAVE_FUTURE_DATA;
-    return JSON.stringify({
+    this.#connection.send({
       ...this.request,
+      ...this.#planFields(windows),
+      ...this.#timeFields(windows),
       poses: this.#poses,
-      position: this.#position,
       rate: paused || seeking || stalled ? 0 : Math.max(playbackRate, 0),
-      windows: (this.#options.windows ?? segments(1, 6))(this.#position),
-      seq: now(), // the echo gives a reply its age and its order
+      seq,
     });
   }
 
-  /** @param {string} route */
-  #url(route) {
-    const base = this.#options.url?.replace(/\/?$/, "/") ?? import.meta.url;
-    const path = `v1/sessions/${encodeURIComponent(this.session)}/${route}`;
-    return new URL(path, new URL(base, location.href)).href;
-  }
-
-  /** @param {() => string | Promise<string>} getToken */
-  async #renew(getToken) {
-    this.#renewAt = now() + TOKEN_TIMEOUT_S;
-    try {
-      this.#use(await getToken());
-      this.#renewing.succeed();
-    } catch (error) {
-      this.#renewAt = 0;
-      this.#renewing.fail(30);
-      this.#report({ cause: "no_token", field: null, message: `no usable token: ${error}` });
+  /** A field that is undefined stays out of the post. @param {Api.Span[]} windows */
+  #planFields(windows) {
+    if (!windows.length) {
+      return { srd: undefined, ladder: undefined, target: undefined, budget: undefined };
     }
+    const { ladder, target, budget } = this.request;
+    if (!ladder) return {};
+    const { sizes, throughputPart } = this.#options;
+    const fields = { budget, sizes: sizes && windows.map(([start, end]) => sizes(start, end)) };
+    if (throughputPart && this.throughput) {
+      fields.budget = Math.min(Math.round(throughputPart * this.throughput), budget ?? Infinity);
+    } else if (throughputPart && target === undefined) {
+      fields.budget ??= 0; // with nothing to go by yet, start at the lowest qualities
+    }
+    return fields;
   }
 
-  /** @param {string} token */
-  #use(token) {
-    const claims = atob(token.split(".")[1]?.replaceAll("-", "+").replaceAll("_", "/") ?? "");
-    const bytes = Uint8Array.from(claims, (character) => character.charCodeAt(0));
-    const { sub, exp } = JSON.parse(new TextDecoder().decode(bytes));
-    const leftS = exp - Date.now() / 1000;
-    // If this device's clock says it has expired already, let the service be the judge.
-    this.#renewAt = leftS > 0 ? now() + Math.max(leftS / 2, 1) : Infinity;
-    this.#token = token;
-    if (sub !== this.session) this.#dropSocket();
-    this.session = sub;
-    if (this.transport === "websocket") this.#socket?.send(JSON.stringify({ token }));
-  }
+  /** The position and the windows, on the clock that viewers share. @param {Api.Span[]} windows */
+  #timeFields(windows) {
+    const { clock } = this.#options;
+    const offset = clock ? (clock() ?? Number.NaN) - this.#media.currentTime : 0;
+    const known = Number.isFinite(offset);
+    if (!known || Math.abs(offset - this.#clockOffset) > CLOCK_JUMP_S) this.#jumpedAt = now();
+    this.#clockOffset = offset;
 
-  async #fetch() {
-    const headers = new Headers({ "content-type": "application/json" });
-    if (this.#token) headers.set("authorization", `Bearer ${this.#token}`);
-    const signal = AbortSignal.timeout(TIMEOUT_S * 1000);
-    const post = { method: "POST", headers, body: this.#body(), signal };
-    const response = await fetch(this.#url("predict"), post);
-    // A proxy may answer in the service's place, with a page of its own.
-    const answer = await response.json().catch(() => null);
-    if (response.ok && answer?.windows) return this.#accept(answer);
-    const other = { cause: "unreachable", field: null, message: `HTTP ${response.status}` };
-    const after = response.headers.get("retry-after") ?? "0";
-    const waitS = /^\d+$/.test(after) ? Number(after) : (Date.parse(after) - Date.now()) / 1000;
-    this.#fail(answer?.error?.cause ? answer.error : other, waitS > 0 ? waitS : 0);
-  }
-
-  #tendSocket() {
-    // A connection can die without a word, as when a phone changes network.
-    if (now() - this.#silentSince > TIMEOUT_S) this.#dropSocket();
-    if (this.#socket || this.#connecting.waiting) return;
-    const socket = new WebSocket(this.#url("stream").replace(/^http/, "ws"));
-    this.#socket = socket;
-    this.#silentSince = now();
-    socket.onopen = () => this.#token && socket.send(JSON.stringify({ token: this.#token }));
-    socket.onclose = () => this.#dropSocket();
-    socket.onmessage = ({ data }) => {
-      const answer = JSON.parse(data);
-      this.#silentSince = Infinity;
-      // A socket has no Retry-After; a second is what the service asks for over HTTP.
-      if (answer.error) this.#fail(answer.error, answer.error.cause === "overloaded" ? 1 : 0);
-      if (!answer.windows) return;
-      this.#connecting.succeed();
-      this.#accept(answer);
+    const shared = (/** @type {number} */ time) => rounded(time + (known ? offset : 0), 3);
+    return {
+      position: Math.max(shared(this.#position), 0),
+      windows: windows.map((span) => span.map(shared)),
+      ...(!known && { video: undefined }),
+      // The service dates each pose back from the position, which is wrong across a jump.
+      ...(this.#poses[0].t <= this.#jumpedAt && { learn: false }),
     };
-  }
-
-  #dropSocket() {
-    if (!this.#socket) return;
-    this.#socket.onclose = this.#socket.onmessage = null;
-    this.#socket.close();
-    this.#socket = null;
-    this.#silentSince = Infinity;
-    this.#connecting.fail(30);
   }
 
   /** @param {Api.Reply} reply */
   #accept(reply) {
-    if (this.#closing.signal.aborted || reply.seq < (this.#reply?.seq ?? 0)) return;
+    const asked = this.#unanswered.get(reply.seq);
+    if (!asked || this.#closing.signal.aborted || reply.seq < (this.#reply?.seq ?? 0)) return;
+    // The player gets its windows back on its own clock.
+    reply.windows.forEach((window, i) => {
+      [window.start, window.end] = asked[i];
+    });
     this.#reply = reply;
     this.latencyMs = (now() - reply.seq) * 1000;
-    this.#poses = this.#poses.filter(({ t }) => t >= reply.seq);
-    this.#posting.succeed();
+    this.#poses = this.#poses.filter(({ t }) => t > reply.seq);
     // Apart, so that a fault in the player's callback is not taken for the network's.
     queueMicrotask(() => this.#options.onreply?.(reply));
-  }
-
-  /** @param {Api.Fault} fault */
-  #fail(fault, waitS = 0) {
-    if (fault.cause === "unauthorized") [this.#token, this.#renewAt] = ["", 0];
-    this.#posting.fail(5, waitS);
-    this.#report(fault);
   }
 
   /** @param {Api.Fault} fault */
@@ -235,90 +205,4 @@ export class Foreview {
     const { onerror = ({ message }) => console.warn(`Foreview: ${message}`) } = this.#options;
     queueMicrotask(() => onerror(fault));
   }
-}
-
-/** @type {typeof Api.segments} */
-export function segments(durationS, count) {
-  return (position) => {
-    const first = Math.floor(position / durationS);
-    return Array.from({ length: count }, (_, i) => [
-      (first + i) * durationS,
-      (first + i + 1) * durationS,
-    ]);
-  };
-}
-
-/** @param {string | null} value "source,x,y,w,h,W,H", of which W and H are optional */
-const rectangle = (value) => (value ?? "").split(",").slice(1, 7).map(Number);
-
-/** @type {typeof Api.readTiles} */
-export function readTiles(mpd) {
-  const period = new DOMParser().parseFromString(mpd, "application/xml").querySelector("Period");
-  const tiles = [...(period?.querySelectorAll(`AdaptationSet > [schemeIdUri="${SRD}"]`) ?? [])]
-    .map((property) => ({
-      srd: rectangle(property.getAttribute("value")),
-      qualities: [...(property.parentElement?.querySelectorAll("Representation") ?? [])],
-    }))
-    .filter(({ srd: [, , w, h] }) => w && h); // a base track has no area
-  const frame = tiles.find(({ srd }) => srd.length === 6)?.srd.slice(4);
-  if (!frame) throw new Error("the MPD has no tiles whose SRD states the frame's size");
-  return {
-    srd: tiles.map(({ srd }) => /** @type {Api.Rectangle} */ ([...srd, ...frame].slice(0, 6))),
-    ladder: tiles.map(({ qualities }) => {
-      const bitrates = qualities.map((quality) => Number(quality.getAttribute("bandwidth")));
-      return [...new Set(bitrates)].sort((a, b) => a - b);
-    }),
-  };
-}
-
-/** @type {typeof Api.steer} */
-export function steer(player, foreview, tile) {
-  const { srd, ladder } = /** @type {Api.Tiles} */ (foreview.request);
-  /** @param {{schemeIdUri: string, value: string}} property */
-  const isTile = ({ schemeIdUri, value }) =>
-    schemeIdUri === SRD && rectangle(value).every((number, i) => number === srd[tile][i]);
-  player.setCustomInitialTrackSelectionFunction((/** @type {any[]} */ tracks) =>
-    tracks[0]?.type === "video"
-      ? tracks.filter((t) => [...t.supplementalProperties, ...t.essentialProperties].some(isTile))
-      : tracks,
-  );
-  const known = player.getSettings().streaming.capabilities.supportedEssentialProperties;
-  player.updateSettings({
-    streaming: {
-      capabilities: { supportedEssentialProperties: [...known, { schemeIdUri: SRD }] },
-      // Players share what they remember, so each would start on the last one's tile.
-      lastMediaSettingsCachingInfo: { enabled: false },
-      // The rule plans the end of the buffer; a fast switch would spend that plan on its start.
-      buffer: { fastSwitchEnabled: false },
-    },
-  });
-
-  const rule = {
-    getClassName: () => "ForeviewRule",
-    /** With no representation, dash.js's own rules decide. @param {any} context */
-    getSwitchRequest(context) {
-      const quality = foreview.at(nextSegmentTime(player.getVideoElement()))?.quality?.[tile];
-      if (quality === undefined || context.getMediaType() !== "video") {
-        return { representation: null };
-      }
-      const allowed = context
-        .getAbrController()
-        .getPossibleVoRepresentationsFilteredBySettings(context.getMediaInfo());
-      const fits = (/** @type {any} */ { bandwidth }) => bandwidth <= ladder[tile][quality];
-      const representation = allowed.findLast(fits) ?? allowed[0];
-      return { representation, priority: 1, reason: { rule: "Foreview" } }; // 1 overrules the rest
-    },
-  };
-  player.addABRCustomRule("qualitySwitchRules", "ForeviewRule", () => ({ create: () => rule }));
-}
-
-/** A moment inside the first segment that the element lacks. @param {HTMLMediaElement} video */
-function nextSegmentTime({ buffered, currentTime }) {
-  const slackS = 0.1; // buffered ranges miss the segments' edges by a frame or two
-  for (let i = 0; i < buffered.length; i++) {
-    if (buffered.start(i) - slackS <= currentTime && currentTime <= buffered.end(i)) {
-      return buffered.end(i) + slackS;
-    }
-  }
-  return currentTime;
 }

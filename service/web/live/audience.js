@@ -1,7 +1,7 @@
 // The audience card: where viewers looked in this second, and how many each second has had.
 import { SIMULATED_VIDEO } from "./crowd.js";
 import { drawMap } from "./maps.js";
-import { CLIP_S, balloonAt } from "./scene.js";
+import { balloonAt, CLIP_S } from "./scene.js";
 
 const canvas = document.getElementById("audience");
 const caption = document.getElementById("viewers");

@@ -1,5 +1,5 @@
 // Simulated viewers, so that one person can watch an audience map grow.
-import { CLIP_S, balloonAt, quaternion } from "./scene.js";
+import { balloonAt, CLIP_S, quaternion } from "./scene.js";
 
 /** Their own video id keeps made-up looks apart from real ones. */
 export const SIMULATED_VIDEO = "foreview-demo-simulated";
@@ -21,7 +21,12 @@ export function simulateLooks(playedS) {
     fetch(`v1/sessions/${session}/predict`, {
       method: "POST",
       headers: { "content-type": "application/json" },
-      body: JSON.stringify({ video: SIMULATED_VIDEO, position, poses: [{ t, ...head }] }),
+      body: JSON.stringify({
+        video: SIMULATED_VIDEO,
+        position,
+        poses: [{ t, ...head }],
+        windows: [],
+      }),
     }).catch(() => {}); // the real viewer's client reports an outage
   });
 }

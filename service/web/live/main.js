@@ -3,7 +3,7 @@ import { Foreview } from "../foreview.js";
 import { showAudience } from "./audience.js";
 import { SIMULATED_VIDEO, simulateLooks } from "./crowd.js";
 import { drawMap } from "./maps.js";
-import { Clip, balloonAt, quaternion } from "./scene.js";
+import { balloonAt, Clip, quaternion } from "./scene.js";
 import { View } from "./view.js";
 
 const REAL_VIDEO = "foreview-demo";
@@ -23,12 +23,16 @@ let latencies = [];
 let foreview = connect();
 
 function connect() {
-  return new Foreview(clip, {}, {
-    token: token ? () => token : undefined,
-    windows: (position) => AHEAD_S.map((s) => [position + s, position + s + 1]),
-    onreply: showReply,
-    onerror: showFault,
-  });
+  return new Foreview(
+    clip,
+    {},
+    {
+      token: token ? () => token : undefined,
+      windows: (position) => AHEAD_S.map((s) => [position + s, position + s + 1]),
+      onreply: showReply,
+      onerror: showFault,
+    },
+  );
 }
 
 function showReply({ model, used, windows }) {

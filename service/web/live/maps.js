@@ -23,7 +23,12 @@ export function drawMap(canvas, { tiles, balloon, view, note }) {
   pen.fillStyle = "#fff";
   // Dots need no care where the outline crosses the seam or a pole.
   for (let step = -1; view && step < 1; step += 1 / 16) {
-    for (const edge of [[step, 1], [-step, -1], [1, -step], [-1, step]]) {
+    for (const edge of [
+      [step, 1],
+      [-step, -1],
+      [1, -step],
+      [-1, step],
+    ]) {
       const [x, y] = place(view.direction(...edge));
       pen.fillRect(x - 1, y - 1, 2, 2);
     }

@@ -31,15 +31,25 @@ export class Clip extends EventTarget {
 }
 
 /** The equirectangular frame. */
-export const panorama = Object.assign(document.createElement("canvas"), { width: 3072, height: 1536 });
+export const panorama = Object.assign(document.createElement("canvas"), {
+  width: 3072,
+  height: 1536,
+});
 
 const pen = panorama.getContext("2d");
 // From here on, x is yaw and y is pitch.
-pen.setTransform(panorama.width / 360, 0, 0, -panorama.height / 180, panorama.width / 2, panorama.height / 2);
+pen.setTransform(
+  panorama.width / 360,
+  0,
+  0,
+  -panorama.height / 180,
+  panorama.width / 2,
+  panorama.height / 2,
+);
 
 function gradient(bottom, top, ...colours) {
   const fill = pen.createLinearGradient(0, bottom, 0, top);
-  colours.forEach((colour, i) => fill.addColorStop(i / (colours.length - 1), colour));
+  for (const [i, colour] of colours.entries()) fill.addColorStop(i / (colours.length - 1), colour);
   return fill;
 }
 

@@ -1,5 +1,5 @@
 // The viewer's window on the scene, and the dragging that turns it.
-import { RADIANS, panorama, wrap } from "./scene.js";
+import { panorama, RADIANS, wrap } from "./scene.js";
 
 const ACROSS_DEG = 100;
 const KEY_DEG = 4;
@@ -94,7 +94,10 @@ function painter(canvas) {
   const gl = canvas.getContext("webgl2", { antialias: false });
   if (!gl) return null;
   const program = gl.createProgram();
-  for (const [kind, source] of [[gl.VERTEX_SHADER, CORNERS], [gl.FRAGMENT_SHADER, PIXELS]]) {
+  for (const [kind, source] of [
+    [gl.VERTEX_SHADER, CORNERS],
+    [gl.FRAGMENT_SHADER, PIXELS],
+  ]) {
     const shader = gl.createShader(kind);
     gl.shaderSource(shader, source);
     gl.compileShader(shader);

@@ -1,0 +1,84 @@
+// Steering a dash.js player.
+/** @import { Foreview as Client, Tiles } from "../foreview.d.ts" */
+/** @import { Schedule } from "./schedule.js" */
+/** @typedef {Client & {schedule: Schedule}} Foreview */
+import { GEOMETRY_SCHEMES, SRD } from "./descriptors.js";
+import { isTile } from "./manifest.js";
+import { bufferedEnd, EDGE_SLACK_S } from "./schedule.js";
+
+const BUFFER_TARGETS = [
+  "bufferTimeDefault",
+  "bufferTimeAtTopQuality",
+  "bufferTimeAtTopQualityLongForm",
+];
+
+/** @param {any} player @param {Foreview} foreview @param {number} tile */
+export function steer(player, foreview, tile, { sound = tile === 0 } = {}) {
+  const { srd, ladder } = /** @type {Tiles} */ (foreview.request);
+  // dash.js cannot leave a segment out, so the plan must pay for this tile's lowest quality.
+  if (ladder[tile][0] === 0) ladder[tile].shift();
+  const showsTile = (/** @type {any} */ track) =>
+    [...track.supplementalProperties, ...track.essentialProperties].some(
+      ({ schemeIdUri, value }) => schemeIdUri === SRD && isTile(srd[tile], value, track.codec),
+    );
+
+  configure(player, foreview);
+  // The sound, and an ad's period, have no tiles, and keep all of their tracks.
+  player.setCustomInitialTrackSelectionFunction((/** @type {any[]} */ tracks) =>
+    tracks.some(showsTile) ? tracks.filter(showsTile) : tracks,
+  );
+  if (!sound) {
+    player.registerCustomCapabilitiesFilter(
+      (/** @type {any} */ { mimeType }) => !mimeType?.startsWith("audio/"),
+    );
+  }
+  const { followers } = foreview.schedule;
+  player.on("streamInitialized", () => {
+    const video = player.getVideoElement();
+    followers.add(video);
+    video.addEventListener("emptied", () => followers.delete(video), { once: true });
+  });
+  player.on("fragmentLoadingCompleted", (/** @type {any} */ { request, response }) => {
+    const toSteadyMs = performance.now() - Date.now();
+    const [startMs, endMs] = [request.startDate, request.endDate].map((at) => +at + toSteadyMs);
+    foreview.downloaded(response?.byteLength, startMs, endMs);
+  });
+
+  const rule = {
+    getClassName: () => "ForeviewRule",
+    /** With no representation, dash.js's own rules decide. @param {any} context */
+    getSwitchRequest(context) {
+      const video = player.getVideoElement();
+      const end = bufferedEnd(video);
+      const plan = foreview.at(end === null ? video.currentTime : end + EDGE_SLACK_S)?.quality;
+      if (!plan || !showsTile(context.getMediaInfo())) return { representation: null };
+      const allowed = context
+        .getAbrController()
+        .getPossibleVoRepresentationsFilteredBySettings(context.getMediaInfo());
+      const fits = (/** @type {any} */ { bandwidth }) => bandwidth <= ladder[tile][plan[tile]];
+      const representation = allowed.findLast(fits) ?? allowed[0];
+      return { representation, priority: 1, reason: { rule: "Foreview" } }; // 1 overrules the rest
+    },
+  };
+  player.addABRCustomRule("qualitySwitchRules", "ForeviewRule", () => ({ create: () => rule }));
+}
+
+/** @param {any} player @param {Foreview} foreview */
+function configure(player, { schedule }) {
+  const { buffer, capabilities } = player.getSettings().streaming;
+  // dash.js counts the segment that it is about to fetch toward its target.
+  const mostS = schedule.bufferS + schedule.segmentS;
+  const targets = BUFFER_TARGETS.map((name) => [name, Math.min(buffer[name], mostS)]);
+  const understood = GEOMETRY_SCHEMES.map((schemeIdUri) => ({ schemeIdUri }));
+  player.updateSettings({
+    streaming: {
+      capabilities: {
+        supportedEssentialProperties: [...capabilities.supportedEssentialProperties, ...understood],
+      },
+      // Players share what they remember, so each would start on the last one's tile.
+      lastMediaSettingsCachingInfo: { enabled: false },
+      // The rule plans the end of the buffer; a fast switch would spend that plan on its start.
+      buffer: { ...Object.fromEntries(targets), fastSwitchEnabled: false },
+    },
+  });
+}
