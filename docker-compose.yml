@@ -1,4 +1,4 @@
-# Foreview, Redis, Prometheus and Grafana, on loopback. See docs/deployment.md.
+# Foreview, Redis, PostgreSQL, Prometheus and Grafana, on loopback. See docs/deployment.md.
 name: foreview
 
 x-confined: &confined
@@ -9,24 +9,27 @@ x-confined: &confined
 x-after-secrets: &after-secrets
   secrets: {condition: service_completed_successfully}
 
-x-replica: &replica
+x-foreview: &foreview
   <<: *confined
-  entrypoint: [sh, -c, '. /secrets/env && exec foreview "$$@"', sh]
-  command: [serve]
+  build: {context: ., target: cpu}
+  entrypoint: [sh, -c, '. /secrets/env && . /secrets/database && exec foreview "$$@"', sh]
   env_file: [{path: .env, required: false}]
-  volumes: ["data:/data", "foreview-secrets:/secrets:ro"]
   read_only: true
   tmpfs: [/tmp]
+
+x-replica: &replica
+  <<: *foreview
+  command: [serve]
+  volumes: ["foreview-secrets:/secrets:ro"]
   # Time to finish posts and save audience counts.
   stop_grace_period: 30s
   depends_on:
-    <<: *after-secrets
     redis: {condition: service_started}
+    upgrade: {condition: service_completed_successfully}
 
 services:
   foreview:
     <<: *replica
-    build: {context: ., target: cpu}
     ports: ["127.0.0.1:8000:8000"]
 
   foreview-gpu:
@@ -40,6 +43,24 @@ services:
       resources:
         reservations:
           devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
+
+  # Earlier versions kept everything in the volume `data`. This copies it into PostgreSQL, once.
+  upgrade:
+    <<: *foreview
+    restart: "no"
+    command: [database, copy, /data, --once]
+    volumes: ["data:/data", "foreview-secrets:/secrets:ro"]
+    depends_on: {postgres: {condition: service_healthy}}
+
+  postgres:
+    <<: *confined
+    image: postgres:17.6-alpine
+    user: postgres
+    environment: {POSTGRES_USER: foreview, POSTGRES_PASSWORD_FILE: /secrets/postgres-password}
+    volumes: ["postgres:/var/lib/postgresql/data", "foreview-secrets:/secrets:ro"]
+    # Over TCP, since the server that runs during the first set-up listens only on a socket.
+    healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1, -U, foreview], interval: 2s, retries: 30}
+    depends_on: *after-secrets
 
   redis:
     <<: *confined
@@ -79,6 +100,7 @@ services:
 
 volumes:
   data:
+  postgres:
   prometheus:
   grafana:
   foreview-secrets:

@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 import loadtest.commands
+import service.cli.database
+import service.cli.models
 import service.cli.serve
 import service.cli.videos
 import training.cli.evaluate
@@ -47,7 +49,8 @@ for _command in (
     loadtest.commands.loadtest,
     service.cli.serve.serve,
     service.cli.serve.token,
-    service.cli.serve.models,
+    service.cli.models.models,
+    service.cli.database.database,
     service.cli.videos.videos,
     training.cli.train.train,
     training.cli.train.export,

@@ -1,4 +1,4 @@
-# Needs your image, a Redis and a Secret. See docs/deployment.md.
+# Needs your image, a Redis, a PostgreSQL database and a Secret. See docs/deployment.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: foreview}
@@ -16,13 +16,16 @@ spec:
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
-        fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: foreview
-          image: registry.example.com/foreview:0.2.0
+          image: registry.example.com/foreview:0.3.0
           # Goes on serving while load balancers notice that the pod is stopping.
           args: [serve, --drain-s, "10"]
+          # Named apart, so that a pod without it fails to start instead of using a folder of its own.
+          env:
+            - name: FOREVIEW_DATABASE
+              valueFrom: {secretKeyRef: {name: foreview, key: FOREVIEW_DATABASE}}
           envFrom: [{secretRef: {name: foreview}}]
           ports: [{name: http, containerPort: 8000}]
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}
@@ -36,10 +39,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts: [{name: data, mountPath: /data}, {name: tmp, mountPath: /tmp}]
-      volumes:
-        - {name: data, persistentVolumeClaim: {claimName: foreview}}
-        - {name: tmp, emptyDir: {}}
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+      volumes: [{name: tmp, emptyDir: {}}]
 ---
 apiVersion: v1
 kind: Service
@@ -47,11 +48,3 @@ metadata: {name: foreview}
 spec:
   selector: {app: foreview}
   ports: [{name: http, port: 8000, targetPort: http}]
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: foreview}
-spec:
-  # Replicas share cubes, audience maps and models.
-  accessModes: [ReadWriteMany]
-  resources: {requests: {storage: 10Gi}}

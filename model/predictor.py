@@ -4,7 +4,7 @@ B queries · Q of them that are asked alike · W windows · S instants sampled i
 T saliency instants · F future instants that the network gives · K components · C map cells
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,8 +34,6 @@ class Query:
     rate: float = 1.0
     windows: Sequence[tuple[float, float]] | None = None  # in media time; if empty, no answer
     video: Saliency = field(default_factory=Saliency)
-    # The looks that this viewer has added to the audience: a spot for each second.
-    own_looks: Mapping[int, int] = field(default_factory=dict)
     # A second tiling to answer on, as a quality plan needs the tiles' shares whatever is asked.
     plan_tiling: Tiling | None = None
 
@@ -199,7 +197,7 @@ class Predictor:
 
 
 def _fetch(queries: Sequence[Query], media_BT: Floats) -> Maps:
-    return saliency.fetch([q.video for q in queries], [q.own_looks for q in queries], media_BT)
+    return saliency.fetch([q.video for q in queries], media_BT)
 
 
 def _toward_prior(direction_QW2: Floats, kept_QW: Floats, prior_QWC: Floats) -> Floats:

@@ -26,9 +26,13 @@ log = logging.getLogger("foreview.model")
 class Runner:
     """Construction succeeds only if the file is a model that runs on the device asked for."""
 
-    def __init__(self, path: Path = SHIPPED_MODEL, device: Device = "auto") -> None:
+    def __init__(
+        self, path: Path | str = SHIPPED_MODEL, device: Device = "auto", graph: bytes | None = None
+    ) -> None:
+        """Given the file's bytes as `graph`, `path` only names it in messages."""
+        path = Path(path)
         try:
-            graph = path.read_bytes()
+            graph = path.read_bytes() if graph is None else graph
         except OSError as error:
             raise ForeviewError(f"cannot read the model {path}: {error.strerror}") from None
         self._session = cpu_session(graph, path)

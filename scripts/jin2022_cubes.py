@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from model.formats.cube import Cube, CubeFolder
+from model.formats.cube import Cube
+from service.storage.cubes import Cubes
+from service.storage.migration import open_database
 
 
 def main(tile_bytes: str, data: str) -> None:
@@ -17,7 +19,9 @@ def main(tile_bytes: str, data: str) -> None:
         log_SHW = np.log(np.maximum(size_SHW, 1.0))
         log_SHW -= log_SHW.mean(axis=2, keepdims=True)
         maps_SHW = np.exp(log_SHW / (log_SHW.std(axis=2, keepdims=True) + 1e-6))
-        CubeFolder(Path(data)).write(Cube.of(f"jin2022/{video}", maps_SHW, "encoded tile sizes"))
+        Cubes(open_database(Path(data))).write(
+            Cube.of(f"jin2022/{video}", maps_SHW, "encoded tile sizes")
+        )
 
 
 if __name__ == "__main__":

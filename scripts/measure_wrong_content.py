@@ -12,11 +12,13 @@ import numpy as np
 from model.arrays import Floats
 from model.features import audience
 from model.features.audience import COLUMNS, ROWS
-from model.formats.cube import Cube, CubeFolder
+from model.formats.cube import Cube
 from model.formats.trace import Video, read_videos
 from model.predictor import Predictor
 from model.runner import Runner
 from model.sphere import degrees_between, tile_centres, unit_vectors
+from service.storage.cubes import Cubes
+from service.storage.migration import open_database
 from training.evaluation.evaluate import evaluate
 from training.evaluation.forecasts import ModelForecaster
 from training.evaluation.protocol import MAX_AUDIENCE, cases
@@ -40,10 +42,10 @@ def wrong_maps(video: Video, other: Video) -> dict[str, Floats]:
 def main(paths: list[Path], folder: Path) -> None:
     asked, predictor = list(cases(read_videos(paths))), Predictor(Runner())
     videos = list({case.video.key: case.video for case in asked}.values())
-    cubes: dict[str, CubeFolder | None] = {"None": None}
+    cubes: dict[str, Cubes | None] = {"None": None}
     for index, video in enumerate(videos):
         for name, maps in wrong_maps(video, videos[index - 1]).items():
-            cubes[name] = own = CubeFolder(folder / name)
+            cubes[name] = own = Cubes(open_database(folder / name))
             own.write(Cube.of(video.key, maps, name))
 
     columns: dict[str, list[str]] = {}

@@ -25,7 +25,7 @@ from service.api.schema import json_schemas
 from service.api.stream import add_stream_route
 from service.engine import Engine
 from service.errors import ApiError, Cause
-from service.storage.archive import StorageError
+from service.storage.database import StorageError
 from service.telemetry import metrics
 
 _ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -90,7 +90,7 @@ def _player_routes(engine: Engine) -> APIRouter:
         """Where a video's viewers looked in the second that holds `position`."""
         if grant := engine.auth.grant(token.credentials if token else None):
             grant.check(grant.session, video)
-        saliency = await engine.videos.find(video)
+        saliency = await engine.cache_for(video).find(video, [(position, position)])
         (sums,) = audience.as_array([saliency.audience.get(int(position), audience.EMPTY_MAP)])
         if (viewers := int(audience.viewers(sums))) < audience.MIN_VIEWERS:
             return Audience(viewers=0, tiles=None)

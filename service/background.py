@@ -4,11 +4,15 @@ import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from anyio import to_thread
 
 from model.errors import ForeviewError
 from service.telemetry import metrics
 
 log = logging.getLogger("foreview.background")
+T = TypeVar("T")
 
 
 async def every(seconds: float, task: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -24,6 +28,11 @@ async def attempt(task: str, work: Callable[[], Awaitable[None]]) -> None:
         await work()
     except Exception as error:
         report(task, error)
+
+
+async def in_thread(work: Callable[..., T], *arguments: object) -> T:
+    """Unlike asyncio's threads, one that hangs on a frozen database cannot hold up the exit."""
+    return await to_thread.run_sync(work, *arguments, abandon_on_cancel=True)
 
 
 def report(task: str, error: Exception) -> None:

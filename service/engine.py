@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
-from model.features.saliency import Saliency
-from model.formats.cube import CubeFolder
+from model.features.saliency import LOOK_BACK_S
 from model.predictor import Query
 from model.tiles.tiling import tiling_key
 from service import background, limits
@@ -20,31 +20,39 @@ from service.inference.batcher import Batcher, Job
 from service.inference.models import Models
 from service.inference.pipeline import Observer, Pipeline
 from service.inference.tiling_cache import TilingCache
-from service.saliency.cache import Videos
+from service.saliency import DEMO_VIDEOS
+from service.saliency.cache import NO_SALIENCY, SaliencyCache
 from service.saliency.learning import LEARN_EVERY_S, Learner
+from service.saliency.writer import SAVE_EVERY_S, CountWriter
 from service.sessions.memory import MemoryStore
 from service.sessions.redis import RedisStore
 from service.settings import Settings
-from service.storage.archive import Archive
+from service.storage.audiences import Second
+from service.storage.deployments import Deployments
+from service.storage.migration import open_database
 from service.telemetry import metrics
 from service.telemetry.live_accuracy import Scorer
 
-_NO_SALIENCY = Saliency()
+_DEMO_BYTES, _DEMO_SECONDS = 2**20, 3600
+_LAST_SAVE_S = 10
 
 
 class Engine:
     """Everything that a worker holds. Routes call `predict`; the app's lifespan is `running`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, demo_folder: Path) -> None:
         self.settings = settings
         self.auth = Auth(settings)
-        self.models = Models(settings)
-        self.cubes, self.archive = CubeFolder(settings.data), Archive(settings.data)
-        self.videos = Videos(self.cubes, self.archive, settings.cache_mb * 2**20)
+        self.database, demo = open_database(settings.storage), open_database(demo_folder)
+        self.models = Models(settings, Deployments(self.database))
+        self._cache = SaliencyCache(self.database, settings.cache_mb * 2**20)
+        self.writer = CountWriter(self.database, settings.audience_hours * 3600)
+        self._demo_cache = SaliencyCache(demo, _DEMO_BYTES)
+        self._demo_writer = CountWriter(demo, _DEMO_SECONDS)
         self.draining = False
         self._store = RedisStore(settings.redis) if settings.redis else MemoryStore()
         self._tilings = TilingCache()
-        self._learner = Learner(self._store, self.archive, self.videos)
+        self._learner = Learner(self._store, self._count)
         observers: list[Observer] = [self._learner, Scorer()]
         self._recorder = None
         if settings.record:
@@ -76,14 +84,14 @@ class Engine:
         if grant:
             grant.check(session, post.video)
 
-        query = await self._query(session, post)
+        query = await self._query(post)
         cost = admission.cost(post, query.tiling.count)
         batcher = self._ordinary if cost <= admission.MAX_ORDINARY_COST else self._costly
         if batcher is self._costly and batcher.is_full():
             await batcher.turn_away()
         return await batcher.put(Job(session, post, query, cost))
 
-    async def _query(self, session: str, post: Post) -> Query:
+    async def _query(self, post: Post) -> Query:
         """Building a tiling or reading a video keeps only this post waiting."""
         layout, fov, frame = post.layout, post.upright_fov, post.frame
         keys = [tiling_key("share", layout, fov, frame)] if post.ladder else []
@@ -92,12 +100,27 @@ class Engine:
         tilings = [*filter(None, map(self._tilings.get, keys))]
         if len(tilings) < len(keys):
             tilings = await self._tilings.find(keys)
-        video = await self.videos.find(post.video) if post.video else _NO_SALIENCY
-        own_looks = self._learner.own_looks.of(session, post.video or "")
+        video = NO_SALIENCY
+        if post.video:
+            video = await self.cache_for(post.video).find(post.video, self._spans(post))
         plan_tiling = tilings[-1] if post.ladder else None
-        return Query(
-            tilings[0], post.position, post.rate, post.windows, video, own_looks, plan_tiling
-        )
+        return Query(tilings[0], post.position, post.rate, post.windows, video, plan_tiling)
+
+    def _spans(self, post: Post) -> list[tuple[float, float]]:
+        """The media time whose maps the predictor will read for a post."""
+        instants, rate = self.models.current.predictor.contract.saliency_instants_s, post.rate or 1
+        first = post.position + rate * instants[0] - LOOK_BACK_S - 1
+        last = post.position + rate * instants[-1] + 1
+        far = [
+            (start - LOOK_BACK_S - 1, end + 1) for start, end in post.windows or () if end > last
+        ]
+        return [(first, last), *far]
+
+    def cache_for(self, video: str) -> SaliencyCache:
+        return self._demo_cache if video in DEMO_VIDEOS else self._cache
+
+    def _count(self, second: Second, look: int) -> None:
+        (self._demo_writer if second[0] in DEMO_VIDEOS else self.writer).count(second, look)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -108,13 +131,15 @@ class Engine:
         work = [
             self._ordinary.run(),
             self._costly.run(),
-            self._learner.listen(),
+            self._cache.run(),
+            self._demo_cache.run(),
             background.every(LEARN_EVERY_S, "learn", self._learner.learn),
-            background.every(1, "save", self._learner.save_if_due),
-            background.every(1, "watch", self.videos.watch),
-            background.every(0.25, "watch", self._count_cpu_time),
+            background.every(0.25, "learn", self._update_metrics),
             background.every(1, "model", self.models.follow),
         ]
+        for writer in (self.writer, self._demo_writer):
+            work.append(background.every(SAVE_EVERY_S, "save", writer.save))
+            work.append(background.every(20, "evict", writer.evict))
         if self._recorder:
             work.append(background.every(LEARN_EVERY_S, "record", self._recorder.sort))
             work.append(background.every(1, "record", self._recorder.write_if_due))
@@ -126,13 +151,17 @@ class Engine:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            await background.attempt("save", self._learner.save)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_SAVE_S):
+                    # The first try may only find that the database has restarted.
+                    for _ in range(2):
+                        await background.attempt("save", self.writer.save)
             if self._recorder:
                 await background.attempt("record", self._recorder.write_all)
             await self._store.close()
-            self.videos.close()
             self._tilings.close()
 
-    async def _count_cpu_time(self) -> None:
+    async def _update_metrics(self) -> None:
+        metrics.CACHE_BYTES["saliency"].set(self._cache.nbytes)
         before, self._cpu_s = self._cpu_s, time.process_time()
         metrics.CPU_SECONDS.inc(self._cpu_s - before)

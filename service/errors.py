@@ -21,7 +21,7 @@ class Cause(Enum):
     milliseconds = 422, "times look like milliseconds"
     internal = 500, "a fault of the service"
     overloaded = 503, "the service has no room for the request now"
-    storage = 507, "the data folder cannot be read or written"
+    storage = 507, "the database cannot be read or written"
 
     def __init__(self, status: int, meaning: str) -> None:
         self.status, self.meaning = status, meaning

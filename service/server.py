@@ -4,11 +4,13 @@ import gc
 import logging
 import socket
 import sys
+from pathlib import Path
 from types import FrameType
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from model.errors import ForeviewError
 from service import limits
 from service.app import create_app
 from service.connections import HttpConnection
@@ -42,14 +44,14 @@ class _Server(uvicorn.Server):
         self._engine.draining = self.should_exit = True
 
 
-def run_worker(settings: Settings, listener: socket.socket) -> None:
+def run_worker(settings: Settings, listener: socket.socket, demo_folder: Path) -> None:
     set_up_logging()
     # Matrices here are too small to share out, and idle threads would spin.
     threadpool_limits(1)
     # Background threads hand the interpreter back within a millisecond.
     sys.setswitchinterval(0.001)
     reuse_freed_memory(24)
-    engine = Engine(settings)
+    engine = Engine(settings, demo_folder)
     config = uvicorn.Config(
         create_app(engine),
         http=HttpConnection,
@@ -69,3 +71,6 @@ def run_worker(settings: Settings, listener: socket.socket) -> None:
         ws_per_message_deflate=False,
     )
     _Server(config, engine).run([listener])
+    if unsaved := engine.writer.unsaved:
+        raise ForeviewError(f"{unsaved:,} looks could not be saved to {engine.database.name}")
+    engine.database.close()

@@ -17,7 +17,9 @@ MIN_SECRET_LENGTH, MIN_ADMIN_KEY_LENGTH = 32, 16
 
 @dataclass(frozen=True)
 class Settings:
-    data: Path
+    """The flags of `foreview serve`. Construction refuses unsafe combinations."""
+
+    storage: Path | str = field(repr=False)  # the data folder, or a database's URL
     host: str = "127.0.0.1"
     port: int = 8000
     redis: str | None = field(default=None, repr=False)
@@ -25,6 +27,7 @@ class Settings:
     device: "Device" = "auto"
     workers: int = 1
     cache_mb: int = 256
+    audience_hours: int = 10_000
     allow_origin: tuple[str, ...] = ()
     secret: str | None = field(default=None, repr=False)
     admin_key: str | None = field(default=None, repr=False)

@@ -10,6 +10,7 @@ import tempfile
 import threading
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from model.errors import ForeviewError
 from service.process import allow_many_sockets
@@ -20,17 +21,24 @@ log = logging.getLogger("foreview.server")
 
 
 def serve(settings: Settings) -> None:
-    allow_many_sockets()
-    with _bind(settings.host, settings.port, shared=False) as listener:
-        if settings.workers == 1:
-            from service.server import run_worker
+    from service.storage.migration import open_database
 
-            return run_worker(settings, listener)
-        # Having bound it alone shows that no other service would share the port with us.
-        port = listener.getsockname()[1]
-    with tempfile.TemporaryDirectory(prefix="foreview-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        return _supervise(settings, port)
+    allow_many_sockets()
+    set_up_logging()
+    with tempfile.TemporaryDirectory(prefix="foreview-") as name:
+        folder = Path(name)  # for the live page's database, and for workers' metrics
+        with _bind(settings.host, settings.port, shared=False) as listener:
+            if settings.workers == 1:
+                from service.server import run_worker
+
+                return run_worker(settings, listener, folder)
+            # Having bound it alone shows that no other service would share the port with us.
+            port = listener.getsockname()[1]
+        # Here, since a migration may take longer than workers would wait for each other.
+        for place in (settings.storage, folder):
+            open_database(place).close()
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = name
+        return _supervise(settings, port, folder)
 
 
 def _bind(host: str, port: int, shared: bool) -> socket.socket:
@@ -49,15 +57,15 @@ def _bind(host: str, port: int, shared: bool) -> socket.socket:
     return listener
 
 
-def _supervise(settings: Settings, port: int) -> None:
+def _supervise(settings: Settings, port: int, folder: Path) -> None:
     """Replaces a worker that is killed. One that fails by itself would again, so all stop."""
     from prometheus_client.multiprocess import mark_process_dead
 
-    set_up_logging()
     stopping = failed = False
 
     def start() -> BaseProcess:
-        worker = multiprocessing.get_context("spawn").Process(target=_work, args=(settings, port))
+        context = multiprocessing.get_context("spawn")
+        worker = context.Process(target=_work, args=(settings, port, folder))
         worker.start()
         return worker
 
@@ -76,24 +84,22 @@ def _supervise(settings: Settings, port: int) -> None:
             worker.join()
             workers.remove(worker)
             mark_process_dead(worker.pid)
-            if stopping:
-                continue
-            if (worker.exitcode or 0) <= 0:
-                log.error("worker %d was stopped from outside; starting another", worker.pid)
-                workers.append(start())
-            else:
+            if (worker.exitcode or 0) > 0:
                 failed = True
                 stop()
+            elif not stopping:
+                log.error("worker %d was stopped from outside; starting another", worker.pid)
+                workers.append(start())
     if failed:
         raise ForeviewError("a worker failed; the log has the cause")
 
 
-def _work(settings: Settings, port: int) -> None:
+def _work(settings: Settings, port: int, folder: Path) -> None:
     from service.server import run_worker
 
     threading.Thread(target=_stop_when_orphaned, daemon=True).start()
     try:
-        run_worker(settings, _bind(settings.host, port, shared=True))
+        run_worker(settings, _bind(settings.host, port, shared=True), folder)
     except ForeviewError as error:
         log.error("%s", error)
         sys.exit(1)

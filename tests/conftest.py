@@ -1,10 +1,13 @@
 import uuid
+from contextlib import ExitStack, closing
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 import foreview
+from loadtest.bench.postgres import Postgres
+from service.storage.migration import open_database
 from tests.servers import RedisServer, Service
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -15,6 +18,7 @@ settings.load_profile("seeded")
 def _own_data_folder(tmp_path, monkeypatch):
     """No test touches the data folder of whoever runs it."""
     monkeypatch.setenv("FOREVIEW_DATA", str(tmp_path / "data"))
+    monkeypatch.delenv("FOREVIEW_DATABASE", raising=False)
 
 
 @pytest.fixture
@@ -39,6 +43,32 @@ def redis_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres(fsync="off")) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def storage(request, tmp_path):
+    """An empty data folder or an empty PostgreSQL database, as `open_database` takes them."""
+    if request.param == "sqlite":
+        return tmp_path / "data"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def opened():
+    """Opens databases, and closes them with the test."""
+    with ExitStack() as stack:
+        yield lambda storage: stack.enter_context(closing(open_database(storage)))
+
+
+@pytest.fixture
+def database(storage, opened):
+    return opened(storage)
+
+
+@pytest.fixture(scope="session")
 def memory_service(tmp_path_factory):
     service = Service(tmp_path_factory.mktemp("memory-service"))
     yield service.ready()
@@ -47,8 +77,9 @@ def memory_service(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def redis_service(tmp_path_factory, redis_server):
-    service = Service(tmp_path_factory.mktemp("redis-service"), "--redis", redis_server.url)
+def redis_service(tmp_path_factory, redis_server, postgres):
+    folder = tmp_path_factory.mktemp("redis-service")
+    service = Service(folder, "--redis", redis_server.url, data=postgres.new_database())
     yield service.ready()
     service.stop()
     assert "Traceback" not in service.log()
@@ -56,7 +87,7 @@ def redis_service(tmp_path_factory, redis_server):
 
 @pytest.fixture(params=["memory_service", "redis_service"])
 def service(request):
-    """A running service that tests share, on each store in turn."""
+    """A running service that tests share, alone and then as in a fleet."""
     return request.getfixturevalue(request.param)
 
 

@@ -28,6 +28,10 @@ def eventually(check, seconds=20):
     return result
 
 
+def storage_flag(storage):
+    return "--database" if isinstance(storage, str) else "--data", str(storage)
+
+
 def certificate(folder):
     """The paths of a self-signed certificate for 127.0.0.1, and of its key."""
     cert, key = folder / "cert.pem", folder / "key.pem"
@@ -127,9 +131,10 @@ class Service(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = data or folder / "data"
         command = [sys.executable, "-m", "foreview", "serve", "--port", str(self.port)]
-        command += ["--data", str(self.data), "--drain-s", "0", *map(str, arguments)]
+        command += [*storage_flag(self.data), "--drain-s", "0", *map(str, arguments)]
         log_path = folder / f"foreview-{self.port}.log"
         env = os.environ | (env or {})
+        env["TMPDIR"] = str(folder)  # a killed service cannot remove its temporary folder
         if patch:
             (folder / "sitecustomize.py").write_text(patch)
             env["PYTHONPATH"] = os.pathsep.join([str(folder), *sys.path])

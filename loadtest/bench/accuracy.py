@@ -1,7 +1,6 @@
 """The evaluation protocol, played through a running service as a player would."""
 
 import secrets
-import time
 from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -17,6 +16,7 @@ from model.arrays import Floats, Ints
 from model.errors import ForeviewError
 from model.features import audience
 from model.formats.trace import Trace
+from service.storage.audiences import Audiences
 from training.evaluation.evaluate import evaluate, table
 from training.evaluation.forecasts import still
 from training.evaluation.protocol import (
@@ -31,8 +31,6 @@ from training.evaluation.protocol import (
 
 _INSTANTS_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)
 _SECONDS_W2 = NEAR_S[:, None] + (0, 1)
-# Earlier viewers send only their looks, this many in a post, and are learned after this long.
-_LOOKS_A_POST, _LEARNED_S = 100, 0.3
 
 
 def measure(rig: Rig) -> str:
@@ -42,31 +40,31 @@ def measure(rig: Rig) -> str:
         rig.foreview(redis) as server,
         closing(HTTPConnection("127.0.0.1", server.port)) as link,
     ):
-        players = {"motion alone": _Player(link, 0), "with audience": _Player(link, MAX_AUDIENCE)}
+        audiences = Audiences(rig.database)
+        players = {
+            "motion alone": _Player(link, audiences, 0),
+            "with audience": _Player(link, audiences, MAX_AUDIENCE),
+        }
         return table(evaluate(asked, {"still": still, **players}))
 
 
 @dataclass(frozen=True)
 class _Player:
+    """A forecaster that asks the service."""
+
     link: HTTPConnection
+    audiences: Audiences
     earlier_viewers: int
 
     def __call__(self, case: Case) -> Forecast:
         # An id of its own for each trace, so that its audience is exactly the protocol's.
         video = secrets.token_hex(8)
         if self.earlier_viewers:
-            self._play_others(case, video)
+            maps = case.audience_maps(self.earlier_viewers)
+            sums_SC = audience.as_array(maps.values())
+            self.audiences.seed(video, np.array(list(maps)), sums_SC, sums_SC)
         answers = [self._ask(case, video, second) for second in case.second_N]
         return Forecast(*map(np.array, zip(*answers, strict=True)))
-
-    def _play_others(self, case: Case, video: str) -> None:
-        others = case.others(self.earlier_viewers)
-        for trace in (trace for trace in case.video.traces if trace.viewer in others):
-            pose, second = audience.first_in_second(trace.t, np.zeros(len(trace.t), int))
-            pose = pose[(second >= case.second_N[0] - 10) & (second <= case.second_N[-1] + 10)]
-            for first in range(0, len(pose), _LOOKS_A_POST):
-                self._post(video, trace, pose[first : first + _LOOKS_A_POST])
-        time.sleep(_LEARNED_S)
 
     def _ask(self, case: Case, video: str, second: int) -> tuple[Floats, Floats, Floats]:
         """Plays the second up to a moment. Its last post is sent twice, to ask two questions."""
@@ -90,6 +88,7 @@ class _Player:
         t = trace.t[poses]
         post = {
             "video": video,
+            "learn": False,
             "position": max(t[-1], 0),
             "poses": as_poses(trace, t, 9),
         } | question

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +21,12 @@ import numpy as np
 from loadtest.connections import Target
 from loadtest.scripts import Script, generated_videos, write_scripts
 from model.errors import ForeviewError
-from model.formats.cube import Cube, CubeFolder
+from model.formats.cube import Cube
 from model.formats.trace import Video, read_videos, write_traces
 from model.sphere import angles_quaternion
+from service.storage.cubes import Cubes
+from service.storage.database import Database
+from service.storage.migration import open_database
 
 SESSIONS, CONNECTIONS = 2000, 64
 FOREVIEW = (sys.executable, "-m", "foreview")
@@ -32,6 +35,8 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 @dataclass(frozen=True)
 class Server:
+    """A process that listens on loopback."""
+
     process: subprocess.Popen[bytes]
     port: int
 
@@ -39,12 +44,15 @@ class Server:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
-    def megabytes(self) -> float:
+    def megabytes(self, field: str = "VmRSS") -> float:
+        """The memory that it holds; with `VmHWM`, the most that it has held."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmRSS:")[2].split()[0]) / 1024
+        return int(status.partition(f"{field}:")[2].split()[0]) / 1024
 
 
 class Rig(ExitStack):
+    """Starts servers and load on their cores, and makes the inputs that benchmarks share."""
+
     def __init__(self, seconds: int, rounds: int, given: Sequence[Path] = ()) -> None:
         super().__init__()
         self.seconds, self.rounds, self._given = seconds, rounds, given
@@ -76,9 +84,14 @@ class Rig(ExitStack):
     def data(self) -> Path:
         """A data folder with a cube for each video. Players build the audience as they post."""
         maps = np.random.default_rng(0).random((70, 9, 16))
-        for video in self.videos:
-            CubeFolder(self.folder / "data").write(Cube.of(video.name, maps, "noise"))
+        with closing(open_database(self.folder / "data")) as database:
+            for video in self.videos:
+                Cubes(database).write(Cube.of(video.name, maps, "noise"))
         return self.folder / "data"
+
+    @cached_property
+    def database(self) -> Database:
+        return self.enter_context(closing(open_database(self.data)))
 
     @contextmanager
     def redis(self, port: int | None = None) -> Iterator[Server]:
@@ -87,8 +100,9 @@ class Rig(ExitStack):
             yield server
 
     @contextmanager
-    def foreview(self, redis: Server) -> Iterator[Server]:
-        options = ("--redis", redis_url(redis), "--data", str(self.data), "--device", "cpu")
+    def foreview(self, redis: Server, database: str | None = None) -> Iterator[Server]:
+        storage = ("--database", database) if database else ("--data", str(self.data))
+        options = ("--redis", redis_url(redis), *storage, "--device", "cpu")
         with self.serving((*FOREVIEW, "serve", *options, "--drain-s", "0", "--port")) as server:
             yield server
 

@@ -10,21 +10,21 @@ from redis import Redis
 from loadtest.bench.rig import Rig, redis_url
 from loadtest.connections import Target
 from loadtest.scripts import Script, altered
-from model.formats.cube import Cube, CubeFolder
+from model.formats.cube import Cube
+from service.storage.cubes import Cubes
 from training.evaluation.tables import markdown
 
 _VIDEOS, _LONG_S, _SESSIONS = 10_000, 3 * 3600, 100_000
 
 
 def measure(rig: Rig) -> str:
-    rng, cubes = np.random.default_rng(0), CubeFolder(rig.data)
+    rng, cubes = np.random.default_rng(0), Cubes(rig.database)
     cubes.write(Cube.of("long", rng.random((_LONG_S, 9, 16)), "noise"))
     short = Cube.of("short", rng.random((60, 9, 16)), "noise")
     many = []
     for index in range(_VIDEOS):
         video, script = f"video-{index}", rig.scripts[index % len(rig.scripts)]
-        cube = Cube(short.info.model_copy(update={"video": video}), short.maps_SHW)
-        cubes.path(video).write_bytes(cube.encode())
+        cubes.write(Cube(short.info.model_copy(update={"video": video}), short.maps_SHW))
         many.append(_moved(replace(script, bodies_P=script.bodies_P[:10]), video, 0))
     long = [_moved(script, "long", 50 * index) for index, script in enumerate(rig.scripts)]
 
@@ -51,7 +51,7 @@ def measure(rig: Rig) -> str:
                     rig.seconds * rig.wrk(Target(server.url), 64, scripts, sessions, int(posts))[0]
                 )
             peak, _ = rig.wrk(Target(server.url), 64, scripts, sessions, int(posts))
-            live = sum(1 for _ in client.scan_iter("*:poses:*", 10_000))
+            live = sum(1 for _ in client.scan_iter("*:history:*", 10_000))
             each = (client.info("memory")["used_memory"] - empty) / live
             rows.append(
                 [

@@ -64,12 +64,6 @@ def look_maps(look: Ints) -> Ints:
     return _SPREAD.take(look, axis=0)
 
 
-def with_look(sums: bytes | None, look: int) -> bytes:
-    """A stored map, or none, with one more look."""
-    more: Ints = np.frombuffer(sums or EMPTY_MAP, SUM) + _SPREAD[look]
-    return more.tobytes()
-
-
 def as_array(maps: Iterable[bytes]) -> Ints:
     """[map, cell], from stored maps."""
     return np.frombuffer(b"".join(maps), SUM).reshape(-1, CELLS)

@@ -3,7 +3,7 @@
 B predictions · T instants that the network reads · L seconds fetched · C cells of a map
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import NamedTuple
@@ -16,9 +16,7 @@ from model.features.audience import (
     EMPTY_MAP,
     LOOK_WEIGHT,
     MIN_VIEWERS,
-    NO_LOOK,
     as_array,
-    look_maps,
 )
 from model.sphere import overlaps
 
@@ -56,25 +54,17 @@ class Maps(NamedTuple):
     used_B2: Bools  # whether there is any content, and any audience
 
 
-def fetch(
-    videos: Sequence[Saliency], own_looks: Sequence[Mapping[int, int]], media_BT: Floats
-) -> Maps:
-    """The maps nearest to these media times, less each viewer's own looks (second: spot)."""
+def fetch(videos: Sequence[Saliency], media_BT: Floats) -> Maps:
+    """The maps nearest to these media times."""
     second_BL = seconds_to_fetch(media_BT)
     content: list[bytes] = []
     audience: list[bytes] = []
-    own: list[int] = []
-    no_content, no_audience, no_look = repeat(_NO_CONTENT), repeat(EMPTY_MAP), repeat(NO_LOOK)
-    for video, looks, seconds in zip(videos, own_looks, second_BL.tolist(), strict=True):
+    no_content, no_audience = repeat(_NO_CONTENT), repeat(EMPTY_MAP)
+    for video, seconds in zip(videos, second_BL.tolist(), strict=True):
         content += map(video.content.get, seconds[LOOK_BACK_S:], no_content)
         audience += map(video.audience.get, seconds, no_audience)
-        own += map(looks.get, seconds, no_look)
     shape = (len(videos), -1, CELLS)
     sums_BLC = as_array(audience).astype(np.float32).reshape(shape)
-    if any(own):
-        sums_BLC -= look_maps(np.array(own)).reshape(shape)
-        # After a reset, a viewer's own looks are no longer in the sums.
-        np.maximum(sums_BLC, 0, out=sums_BLC)
     content_BTC = np.frombuffer(b"".join(content), np.uint8).astype(np.float32).reshape(shape)
     return prepare(content_BTC, sums_BLC, second_BL, media_BT)
 

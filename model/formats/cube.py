@@ -1,13 +1,11 @@
-"""Content cubes: a video's saliency, one map a second, and the folder that keeps them.
+"""Content cubes: a video's saliency, one map a second.
 
 A cube file is one line of JSON (`CubeInfo`), then its maps as zlib-compressed bytes:
 [second, row from the top, column]. Map s shows media time s, scaled so that its peak is 255.
 """
 
-import hashlib
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,13 +15,11 @@ from model.arrays import Floats, Ints
 from model.errors import ForeviewError
 from model.features import audience
 from model.features.saliency import resize
-from model.formats.atomic import atomic_write
 
 FORMAT_VERSION = 1
 ROWS, COLUMNS = 18, 32
 MAX_SECONDS = 24 * 3600
 MAX_ID_LENGTH = 256
-SUFFIX = ".cube"
 
 
 class _Header(BaseModel):
@@ -82,45 +78,6 @@ class Cube:
     def content(self) -> dict[int, bytes]:
         """The maps as `Saliency.content` holds them."""
         return dict(enumerate(map(bytes, self.model_maps())))
-
-
-class CubeFolder:
-    """The cubes under a data folder. Files are named by a hash, so an id may be any text."""
-
-    def __init__(self, data: Path) -> None:
-        self.folder = data / "cubes"
-
-    def path(self, video: str) -> Path:
-        return self.folder / (hashlib.sha256(video.encode()).hexdigest()[:32] + SUFFIX)
-
-    def read(self, video: str) -> Cube | None:
-        try:
-            return Cube.decode(self.path(video).read_bytes())
-        except FileNotFoundError:
-            return None
-
-    def write(self, cube: Cube) -> None:
-        with atomic_write(self.path(cube.info.video)) as file:
-            file.write(cube.encode())
-
-    def remove(self, video: str) -> bool:
-        """Whether there was a cube to remove."""
-        try:
-            self.path(video).unlink()
-        except FileNotFoundError:
-            return False
-        return True
-
-    def survey(self) -> tuple[list[CubeInfo], dict[Path, str]]:
-        """Every cube, by id; and the files that could not be read, with the cause."""
-        cubes, unreadable = [], {}
-        for path in self.folder.glob("*" + SUFFIX):
-            try:
-                with path.open("rb") as file:
-                    cubes.append(_decode_info(file.readline()))
-            except (ForeviewError, OSError) as error:
-                unreadable[path] = str(error)
-        return sorted(cubes, key=lambda info: info.video), unreadable
 
 
 def _decode_info(header: bytes) -> CubeInfo:

@@ -64,17 +64,23 @@ class Video:
         """`draw_looks` with errors that are the same in every run, for training and evaluation."""
         return self.draw_looks(np.random.default_rng(list(self.name.encode())))
 
-    def draw_looks(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """The seconds that anyone saw, and [second, viewer] looks, in the order of `viewers`."""
+    def draw_looks(self, rng: np.random.Generator | None) -> tuple[Ints, Ints]:
+        """The seconds that anyone saw, and [second, viewer] looks, in the order of `viewers`.
+
+        Without `rng` they have no random error, and so must not be stored.
+        """
         column = {viewer: index for index, viewer in enumerate(self.viewers)}
-        phases = rng.random(len(column))
+        phases = rng.random(len(column)) if rng else np.zeros(0)
         found = [audience.first_in_second(t.t, np.zeros(len(t.t), int)) for t in self.traces]
         seconds = np.unique(np.concatenate([second for _, second in found]))
         looks = np.full((len(seconds), len(column)), audience.NO_LOOK, np.uint16)
         for trace, (pose, second) in zip(self.traces, found, strict=True):
             viewer = column[trace.viewer]
-            looks[np.searchsorted(seconds, second), viewer] = audience.noisy_looks(
-                trace.yaw_deg[pose], trace.pitch_deg[pose], phases[viewer], rng
+            angles = trace.yaw_deg[pose], trace.pitch_deg[pose]
+            looks[np.searchsorted(seconds, second), viewer] = (
+                audience.noisy_looks(*angles, phases[viewer], rng)
+                if rng
+                else audience.quantise(*angles)
             )
         return seconds, looks
 

@@ -1,6 +1,5 @@
 """The admin API: cubes, audiences and the model. It is off until an admin key is set."""
 
-import asyncio
 from io import BytesIO
 from typing import Annotated, Any
 
@@ -12,12 +11,15 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from model.formats.cube import MAX_ID_LENGTH, Cube
 from service import limits
 from service.api.messages import read_body
+from service.background import in_thread
 from service.engine import Engine
 from service.errors import ApiError, Cause
 from service.ingest.npy import cube_from_npy
 from service.storage import catalogue
-from service.storage.catalogue import Holdings, VideoFacts
-from service.storage.model_folder import ModelFolder
+from service.storage.audiences import Audiences
+from service.storage.catalogue import StoredVideo, VideoFacts
+from service.storage.cubes import Cubes
+from service.storage.deployments import Deployments
 
 _Video = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
 _Key = Annotated[
@@ -55,26 +57,26 @@ def admin_routes(engine: Engine) -> APIRouter:
 
 
 def _add_video_routes(router: APIRouter, engine: Engine) -> None:
-    data = engine.settings.data
+    database, cubes = engine.database, Cubes(engine.database)
 
-    def holdings(video: str) -> Holdings:
-        if not (found := Holdings(data, video)):
+    def stored(video: str) -> StoredVideo:
+        if not (found := StoredVideo(database, video)):
             raise ApiError(Cause.not_found, "there is no cube or audience under this id")
         return found
 
     @router.get("/videos")
     def list_videos() -> list[VideoFacts]:
         """The videos that have a cube or an audience."""
-        return catalogue.survey(data)[0]
+        return catalogue.survey(database)
 
     @router.get("/videos/{video:text}")
     def show_video(video: _Video) -> VideoFacts:
-        return holdings(video).facts()
+        return stored(video).facts()
 
     @router.get("/pictures/{video:text}", response_class=Response, responses=_PICTURE)
     def draw_video(video: _Video) -> Response:
         """A picture of the video's saliency over time."""
-        holdings(video).picture().save(png := BytesIO(), "PNG")
+        stored(video).picture().save(png := BytesIO(), "PNG")
         return Response(png.getvalue(), media_type="image/png")
 
     @router.put("/videos/{video:text}", openapi_extra=_UPLOAD)
@@ -87,46 +89,46 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
         upload = await read_body(request, limits.UPLOAD_BYTES)
 
         def store() -> VideoFacts:
-            engine.cubes.write(_cube(video, upload, fps))
-            return holdings(video).facts()
+            cubes.write(_cube(video, upload, fps))
+            return stored(video).facts()
 
-        facts = await asyncio.to_thread(store)
-        engine.videos.forget(video)
+        facts = await in_thread(store)
+        engine.cache_for(video).forget(video)
         return facts
 
     @router.delete("/videos/{video:text}", status_code=204)
     async def remove_cube(video: _Video) -> None:
         """Deletes the video's cube. Its audience stays."""
-        if not await asyncio.to_thread(engine.cubes.remove, video):
+        if not await in_thread(cubes.remove, video):
             raise ApiError(Cause.not_found, "there is no cube under this id")
-        engine.videos.forget(video)
+        engine.cache_for(video).forget(video)
 
     @router.delete("/audiences/{video:text}", status_code=204)
     async def reset_audience(video: _Video) -> None:
         """Forgets where the video's viewers have looked."""
-        await asyncio.to_thread(engine.archive.reset, video)
-        engine.videos.forget(video)
+        await in_thread(Audiences(database).reset, video)
+        engine.cache_for(video).forget(video)
 
 
 def _add_model_routes(router: APIRouter, engine: Engine) -> None:
-    def folder() -> ModelFolder:
+    def deployments() -> Deployments:
         if engine.settings.model:
             raise ApiError(Cause.invalid, "this replica serves --model; replace that file instead")
-        return ModelFolder(engine.settings.data)
+        return Deployments(engine.database)
 
     @router.put("/model", openapi_extra=_UPLOAD)
     async def deploy_model(request: Request) -> Deployed:
         """Checks a model file, and makes it the one that every replica serves."""
         return Deployed(
-            model=await asyncio.to_thread(
-                folder().deploy, await read_body(request, limits.UPLOAD_BYTES)
+            model=await in_thread(
+                deployments().deploy, await read_body(request, limits.UPLOAD_BYTES)
             )
         )
 
     @router.post("/model/rollback")
     def roll_back_model() -> Deployed:
         """Goes back to the model before the last deployment."""
-        return Deployed(model=folder().roll_back())
+        return Deployed(model=deployments().roll_back())
 
 
 def _cube(video: str, upload: bytes, fps: float | None) -> Cube:

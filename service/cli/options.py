@@ -1,7 +1,9 @@
 """The command-line options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import platformdirs
@@ -9,9 +11,13 @@ import platformdirs
 from model import SHIPPED_MODEL
 from model.errors import ForeviewError
 
+if TYPE_CHECKING:
+    from service.storage.database import Database
+
 EXISTING_PATH = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+DEFAULT_DATA = platformdirs.user_data_path("foreview", appauthor=False)
 
 
 class NewFile(click.Path):
@@ -28,6 +34,8 @@ class NewFile(click.Path):
 
 
 class _ModelFile(click.Path):
+    """A model file, or the word `shipped`."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return SHIPPED_MODEL if value == "shipped" else super().convert(value, param, ctx)
 
@@ -41,13 +49,20 @@ def keep_unless(force: bool, out: Path) -> None:
 
 
 force = click.option("--force", is_flag=True, help="Replace --out if it exists.")
-data = click.option(
+_data = click.option(
     "--data",
     type=FOLDER,
-    default=platformdirs.user_data_path("foreview", appauthor=False),
+    default=DEFAULT_DATA,
     envvar="FOREVIEW_DATA",
     show_envvar=True,
-    help="The folder that holds cubes, audience maps and models.",
+    help="The folder whose database holds cubes, audience maps and models.",
+)
+_database = click.option(
+    "--database",
+    metavar="URL",
+    envvar="FOREVIEW_DATABASE",
+    show_envvar=True,
+    help="PostgreSQL, in place of --data: postgresql://USER:PASSWORD@HOST:PORT/NAME",
 )
 device = click.option(
     "--device",
@@ -57,3 +72,29 @@ device = click.option(
     show_envvar=True,
     help="auto takes a GPU if there is one; cuda fails without one.",
 )
+
+
+def storage(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--data` and `--database`. The command gets the one that applies, as `storage`."""
+
+    @wraps(command)
+    def with_storage(data: Path, database: str | None, **arguments: Any) -> None:
+        command(storage=database or data, **arguments)
+
+    return _data(_database(with_storage))
+
+
+def opened(storage: Path | str, create: bool = False) -> "Database":
+    """The database, until the command ends. Without `create`, no folder or file is made for it."""
+    from service.storage.migration import open_database
+
+    database = open_database(storage, create)
+    click.get_current_context().call_on_close(database.close)
+    return database
+
+
+def existing(storage: Path | str) -> "Database":
+    """The database, to be changed. A folder that is not there is taken for a slip of the hand."""
+    if isinstance(storage, Path) and storage != DEFAULT_DATA and not storage.is_dir():
+        raise ForeviewError(f"there is no audience, cube or model in {storage}: it does not exist")
+    return opened(storage, create=True)

@@ -1,7 +1,6 @@
-"""`foreview serve`, `token` and `models`."""
+"""`foreview serve` and `token`."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -25,13 +24,13 @@ def _setting(flag: str, help: str, **details: Any) -> Callable[[F], F]:
 @_setting("--host", "The address to listen on.")
 @_setting("--port", "The port; 0 takes a free one.", type=click.IntRange(0, 65535))
 @_setting("--redis", "Share sessions through this Redis, Sentinel group or cluster.", metavar="URL")
-@options.data
 @_setting(
     "--model", "Serve this file, not the deployed or shipped one.", type=options.EXISTING_FILE
 )
 @options.device
 @_setting("--workers", "Processes, one for each core. Needs --redis.", type=click.IntRange(1))
 @_setting("--cache-mb", "Each worker's cache of saliency.", type=click.IntRange(1))
+@_setting("--audience-hours", "Keep this much learned audience.", type=click.IntRange(1))
 @_setting("--allow-origin", "Let pages from this origin predict.", multiple=True, metavar="ORIGIN")
 @_setting("--secret", "Players need tokens signed with this.")
 @_setting("--admin-key", "Turns the admin API on, for requests that carry this.")
@@ -40,6 +39,7 @@ def _setting(flag: str, help: str, **details: Any) -> Callable[[F], F]:
 @_setting("--record", "Write a sample of sessions here as trace files.", type=options.FOLDER)
 @_setting("--record-part", "The part of sessions to record.", type=click.FloatRange(0, 1))
 @_setting("--record-mb", "Stop recording when the folder holds this much.", type=click.IntRange(1))
+@options.storage
 def serve(**settings: Any) -> None:
     """Answer players."""
     from service.workers import serve
@@ -60,27 +60,3 @@ def token(session: str, video: str | None, minutes: int, secret: str | None) -> 
         raise click.UsageError("give the service's secret, as FOREVIEW_SECRET or --secret")
     check_length("secret", secret, MIN_SECRET_LENGTH)
     click.echo(mint(secret, session, video, minutes * 60))
-
-
-@click.group()
-def models() -> None:
-    """Replace the model on every replica that shares a data folder."""
-
-
-@models.command()
-@click.argument("file", type=options.MODEL_FILE)
-@options.data
-def deploy(file: Path, data: Path) -> None:
-    """Check a model file, and make it the one that replicas serve."""
-    from service.storage.model_folder import ModelFolder
-
-    click.echo(f"Deployed {ModelFolder(data).deploy(file.read_bytes(), str(file))}")
-
-
-@models.command()
-@options.data
-def rollback(data: Path) -> None:
-    """Go back to the model before the last deployment."""
-    from service.storage.model_folder import ModelFolder
-
-    click.echo(f"Deployed {ModelFolder(data).roll_back()}")

@@ -64,7 +64,7 @@ def videos() -> None:
     metavar="FILE.onnx",
     help="Your own saliency detector, in place of the built-in one.",
 )
-@options.data
+@options.storage
 def add(
     video: str,
     source: Path,
@@ -72,35 +72,34 @@ def add(
     fps: float | None,
     stereo: str | None,
     detector: Path | None,
-    data: Path,
+    storage: Path | str,
 ) -> None:
     """Make the content cube of the video that players call ID, or replace it.
 
     SOURCE is an equirectangular video, or the maps of an outside detector: a .npy of
     [maps, rows, columns], a folder of numbered grey images, or a grey video.
     """
-    from model.formats.cube import CubeFolder
     from service.ingest.onnx_detector import load_detector
     from service.ingest.sources import cube_from_source
+    from service.storage.cubes import Cubes
 
+    cubes = Cubes(options.opened(storage, create=True))  # first, since decoding may take an hour
     try:
         own = load_detector(detector) if detector else None
         cube = cube_from_source(video, source, kind=kind, fps=fps, stereo=stereo, detector=own)
     except ForeviewError as error:
         raise ForeviewError(printable(f"cannot add {source}: {error}")) from None
-    folder = CubeFolder(data)
-    verb = "Replaced" if folder.path(video).exists() else "Added"
-    folder.write(cube)
+    verb = "Replaced" if cubes.write(cube) else "Added"
     click.echo(printable(f"{verb} {video}: {cube.info.seconds} s from {cube.info.source}"))
 
 
 @videos.command("list")
-@options.data
-def list_videos(data: Path) -> None:
+@options.storage
+def list_videos(storage: Path | str) -> None:
     """List the videos that have a content cube or an audience."""
     from service.storage.catalogue import survey
 
-    found, unreadable = survey(data)
+    found = survey(options.opened(storage))
     rows = [
         (printable(v.video), v.content_s, v.audience_s, v.viewers, printable(v.source or ""))
         for v in found
@@ -110,9 +109,7 @@ def list_videos(data: Path) -> None:
         for row in [("ID", "CONTENT S", "AUDIENCE S", "VIEWERS", "SOURCE"), *rows]:
             click.echo("{:{width}}  {:>9}  {:>10}  {:>7}  {}".format(*row, width=width).rstrip())
     else:
-        click.echo(printable(f"No videos in {data}"), err=True)
-    for path, cause in unreadable.items():
-        click.echo(printable(f"Warning: {path}: {cause}"), err=True)
+        click.echo(printable(f"No videos in {_name(storage)}"), err=True)
 
 
 @videos.command()
@@ -122,28 +119,25 @@ def list_videos(data: Path) -> None:
     type=options.NewFile(".png"),
     help="Where to write the PNG.  [default: ID.saliency.png, in this folder]",
 )
-@options.data
-def show(video: str, picture: Path | None, data: Path) -> None:
-    """Describe a video's saliency, and draw it over time."""
-    from model.formats.cube import CubeFolder
-    from service.storage.catalogue import Holdings
+@options.storage
+def show(video: str, picture: Path | None, storage: Path | str) -> None:
+    """Describe and draw a video's saliency, and write its cube beside the picture."""
+    from service.storage.catalogue import StoredVideo
 
-    if not (held := Holdings(data, video)):
-        raise _unknown(video, data)
+    if not (held := StoredVideo(options.opened(storage), video)):
+        raise _unknown(video, storage)
     # An id may hold slashes and dots, and must not choose where the picture goes.
-    picture = picture or Path(re.sub(r"\W+", "-", video).strip("-")[:50] or "video").with_suffix(
-        ".saliency.png"
-    )
+    name = re.sub(r"\W+", "-", video).strip("-")[:50] or "video"
+    picture = picture or Path(f"{name}.saliency.png")
     held.picture().save(picture, "PNG")
     facts: dict[str, object] = {"video": video}
     if cube := held.cube:
         seconds, rows, columns = cube.maps_SHW.shape
-        path = CubeFolder(data).path(video)
         facts["content"] = f"{seconds} s, one map of {columns}×{rows} a second"
         facts["source"] = cube.info.source
-        facts["file"] = (
-            f"{path} ({path.stat().st_size:,} bytes, format version {cube.info.version})"
-        )
+        path = picture.with_name(f"{name}.saliency.cube").absolute()
+        size = path.write_bytes(cube.encode())
+        facts["file"] = f"{path} ({size:,} bytes, format version {cube.info.version})"
     if held.audience:
         facts["audience"] = f"{len(held.audience)} s, up to {held.facts().viewers:,} viewers"
     facts["picture"] = picture
@@ -153,13 +147,13 @@ def show(video: str, picture: Path | None, data: Path) -> None:
 
 @videos.command()
 @video_id
-@options.data
-def remove(video: str, data: Path) -> None:
+@options.storage
+def remove(video: str, storage: Path | str) -> None:
     """Delete a video's content cube."""
-    from model.formats.cube import CubeFolder
+    from service.storage.cubes import Cubes
 
-    if not CubeFolder(data).remove(video):
-        raise _unknown(video, data)
+    if not Cubes(options.existing(storage)).remove(video):
+        raise _unknown(video, storage)
     click.echo(printable(f"Removed {video}"))
 
 
@@ -167,12 +161,14 @@ def remove(video: str, data: Path) -> None:
 @video_id
 @click.argument("traces", nargs=-1, required=True, type=options.EXISTING_PATH)
 @click.option("--video", "name", help="Which video of the traces.  [default: ID, or the only one]")
-@options.data
-def seed(video: str, traces: tuple[Path, ...], name: str | None, data: Path) -> None:
+@options.storage
+def seed(video: str, traces: tuple[Path, ...], name: str | None, storage: Path | str) -> None:
     """Add the viewers in trace files to the audience of the video that players call ID."""
+    import numpy as np
+
     from model.features import audience
     from model.formats.trace import read_videos
-    from service.storage.archive import Archive
+    from service.storage.audiences import Audiences
 
     found = read_videos(traces)
     chosen = [v for v in found if (name or video) in (v.name, v.key)]
@@ -181,26 +177,28 @@ def seed(video: str, traces: tuple[Path, ...], name: str | None, data: Path) -> 
     if len(chosen) != 1:
         keys = ", ".join(v.key for v in (chosen or found)[:20])
         raise ForeviewError(printable(f"say with --video which of these to take: {keys}"))
-    seconds, spots = chosen[0].looks
-    Archive(data).seed(video, seconds, audience.look_maps(spots).sum(axis=1, dtype=audience.SUM))
-    click.echo(printable(f"Seeded {video} with {spots.shape[1]} viewers over {len(seconds)} s"))
+    (seconds, noisy), (_, exact) = map(chosen[0].draw_looks, (np.random.default_rng(), None))
+    sums = (audience.look_maps(each).sum(axis=1, dtype=audience.SUM) for each in (noisy, exact))
+    Audiences(options.opened(storage, create=True)).seed(video, seconds, *sums)
+    click.echo(printable(f"Seeded {video} with {noisy.shape[1]} viewers over {len(seconds)} s"))
 
 
 @videos.command()
 @video_id
-@options.data
-def reset(video: str, data: Path) -> None:
+@options.storage
+def reset(video: str, storage: Path | str) -> None:
     """Forget where a video's audience has looked."""
-    from service.storage.archive import Archive
+    from service.storage.audiences import Audiences
 
-    if not data.is_dir():
-        raise ForeviewError(printable(f"there is no audience in {data}: it does not exist"))
-    # Replicas may hold looks that are not saved yet, so an unknown video is reset too.
-    archive = Archive(data)
-    seconds = len(archive.read(video).maps)
-    archive.reset(video)
+    seconds = Audiences(options.existing(storage)).reset(video)
     click.echo(printable(f"Reset the audience of {video}, which had {seconds:,} s saved"))
 
 
-def _unknown(video: str, data: Path) -> ForeviewError:
-    return ForeviewError(printable(f"there is no video '{video}' in {data}"))
+def _unknown(video: str, storage: Path | str) -> ForeviewError:
+    return ForeviewError(printable(f"there is no video '{video}' in {_name(storage)}"))
+
+
+def _name(storage: Path | str) -> str:
+    return (
+        str(storage) if isinstance(storage, Path) else "the database"
+    )  # a URL may hold a password

@@ -1,18 +1,17 @@
-"""The model that is serving, replaced between two batches when its file changes."""
+"""The model that is serving, replaced between two batches when another is deployed."""
 
-import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from time import perf_counter
 
 from model import SHIPPED_MODEL
 from model.errors import ForeviewError
 from model.predictor import Predictor
-from model.runner import Device, Runner
+from model.runner import Runner
 from service import background
 from service.settings import Settings
-from service.storage.model_folder import ModelFolder
+from service.storage.database import StorageError
+from service.storage.deployments import Deployments
 from service.telemetry import metrics
 
 log = logging.getLogger("foreview.model")
@@ -25,8 +24,9 @@ _SLOW_S = 0.002
 
 
 class ServingModel:
-    def __init__(self, path: Path, device: Device) -> None:
-        runner = Runner(path, device)
+    """A loaded model, with the largest batch that suits its speed, and a thread if it is slow."""
+
+    def __init__(self, runner: Runner) -> None:
         self.predictor, self.name = Predictor(runner), runner.name
         self.labels = (runner.name, runner.info.preset, runner.device)
         alone_s = min(self._time(runner) for _ in range(3))
@@ -42,39 +42,47 @@ class ServingModel:
 
 
 class Models:
-    """Follows `--model` if given, else the data folder's deployed model, else the shipped one."""
+    """Follows `--model` if given, else the deployed model, else the shipped one."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._folder = ModelFolder(settings.data)
-        self._seen = self._stamp()
+    def __init__(self, settings: Settings, deployments: Deployments) -> None:
+        self._path, self._device, self._deployments = settings.model, settings.device, deployments
+        self._seen = self._version()
         try:
-            self.current = ServingModel(self._seen[0], settings.device)
+            self.current = self._load()
         except ForeviewError as error:
-            if settings.model or self._seen[0] == SHIPPED_MODEL:
+            if self._path or self._seen is None:
                 raise
-            # One bad file in a shared folder must not keep every replica from starting.
+            # One bad deployment must not keep every replica from starting.
             background.report("model", error)
-            self.current = ServingModel(SHIPPED_MODEL, settings.device)
+            self.current = ServingModel(Runner(SHIPPED_MODEL, self._device))
         self._announce()
 
     async def follow(self) -> None:
-        stamp = await asyncio.to_thread(self._stamp)
-        if stamp == self._seen:
+        if (version := await background.in_thread(self._version)) == self._seen:
             return
-        self._seen = stamp
-        model = await asyncio.to_thread(ServingModel, stamp[0], self._settings.device)
+        seen, self._seen = self._seen, version  # a bad file is tried only once
+        try:
+            model = await background.in_thread(self._load)
+        except StorageError:
+            self._seen = seen
+            raise
         metrics.MODEL.labels(*self.current.labels).set(0)
         self.current = model
         self._announce()
 
-    def _stamp(self) -> tuple[Path, object]:
-        path = self._settings.model or self._folder.path()
+    def _version(self) -> object:
+        if self._path is None:
+            return self._deployments.digest()
         try:
-            status = path.stat()
+            status = self._path.stat()
         except FileNotFoundError:
-            return path, None
-        return path, (status.st_ino, status.st_mtime_ns, status.st_size)
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def _load(self) -> ServingModel:
+        if self._path is None and (file := self._deployments.file()) is not None:
+            return ServingModel(Runner("the deployed model", self._device, file))
+        return ServingModel(Runner(self._path or SHIPPED_MODEL, self._device))
 
     def _announce(self) -> None:
         metrics.MODEL.labels(*self.current.labels).set(1)

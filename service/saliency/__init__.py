@@ -1,7 +1,9 @@
-"""Learning where each video's audience looks, while serving it.
+"""A worker's side of saliency: a cache of what is stored, and the counts that it adds.
 
-A replica turns posts into looks, counts each session once (`seen`), and publishes what it has
-learned as numbered lessons (`journal`). Every replica adds every lesson to the maps that it has
-cached, but saves only its own (`archive`), along with their number. A map is therefore always the
-archive plus the lessons that it does not hold yet, and no failure can count a look twice.
+Workers never talk to each other. Each saves its counts about once a second, and rereads what has
+changed in the stretches of video that its own viewers are watching.
 """
+
+# The live page's videos. Their viewers are a mouse and a script, so they have a database of their
+# own that goes with the process, and they are neither scored nor recorded.
+DEMO_VIDEOS = frozenset({"foreview-demo", "foreview-demo-simulated"})

@@ -1,177 +1,150 @@
-"""Each video's saliency, in a cache bounded in bytes and kept current."""
+"""The stretches of video that this worker's viewers are watching, in a cache bounded in bytes."""
 
 import asyncio
-import time
 from collections import OrderedDict
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import monotonic
 
-import numpy as np
-
-from model.errors import ForeviewError
-from model.features import audience
 from model.features.saliency import Saliency
-from model.formats.cube import CubeFolder
 from service import background
-from service.saliency.journal import LOOK, Journal, Lesson
-from service.storage.archive import LIVE_FROM_S, LIVE_WINDOW_S, Archive, Saved
-from service.storage.changes import Changes
+from service.storage.audiences import Second
+from service.storage.database import Database
+from service.storage.stretches import STRETCH_S, Stretch, Version, read_changed
 from service.telemetry import metrics
 
-# Reading a video again picks up lessons that were missed, and drops what the archive dropped.
-_REFRESH_S = 60.0
-# A post waits this long for its video, and is then answered on motion alone.
-_LOAD_WAIT_S = 1.0
-_MAX_LOADING = 1024
-# More audience seconds than any real video has.
-_MAX_SECONDS = LIVE_FROM_S + 3 * LIVE_WINDOW_S
-# What Python spends on an entry, and on each of its maps.
-_ENTRY_BYTES, _CONTENT_BYTES, _AUDIENCE_BYTES = 1500, audience.CELLS + 110, 4 * audience.CELLS + 110
+NO_SALIENCY = Saliency()
+_TICK_S = 0.25
+# A stretch is in use for this long after a post needs it, and is then reread this often.
+_IN_USE_S, _REREAD_S = 5.0, 1.25
+# A post waits for a stretch that is missing or older than this, unless the database is slow.
+_STALE_S = 2.5
+_SLOW_S = 0.2
+# The stretch ahead of a viewer is read this long before it is needed.
+_AHEAD_S = 4.0
+# Of stretches: the most for one post, and for one read.
+_MAX_A_POST, _MAX_A_READ = 256, 2000
+# What Python spends on a stretch, and on each of its maps.
+_ENTRY_BYTES, _CONTENT_BYTES, _AUDIENCE_BYTES = 1500, 250, 700
 
 
 @dataclass(slots=True)
 class _Entry:
-    saliency: Saliency
-    saved: Saved
-    cube_file: str
-    stale_at: float
-    useful: bool  # whether it has a cube, or any second with an audience
+    """What is known of a stretch. Its maps are in its video's `Saliency`."""
 
-    @property
-    def nbytes(self) -> int:
-        content, heard = len(self.saliency.content), len(self.saliency.audience)
-        return _ENTRY_BYTES + content * _CONTENT_BYTES + heard * _AUDIENCE_BYTES
-
-    def add(self, lesson: Lesson, video: str) -> None:
-        if not self.saved.lacks(lesson):
-            return
-        maps, looks = self.saliency.audience, [*LOOK.iter_unpack(lesson.looks[video])]
-        for second, spot in looks:
-            maps[second] = audience.with_look(maps.get(second), spot)
-        self.useful = self.useful or _any_audience([maps[s] for s, _ in looks])
-        if len(maps) > _MAX_SECONDS:
-            seconds, viewers = list(maps), audience.viewers(audience.as_array(maps.values()))
-            excess = len(maps) - _MAX_SECONDS + LIVE_WINDOW_S
-            for index in np.argsort(viewers, kind="stable")[:excess].tolist():
-                del maps[seconds[index]]
+    version: Version = field(default_factory=Version)
+    read_at: float = 0.0
+    used_at: float = -_IN_USE_S  # set from its second use, so invented ids are read only once
+    nbytes: int = 0
 
 
-class Videos:
-    """Videos with nothing to offer, as invented ones are, can evict only each other."""
+class SaliencyCache:
+    """Gives each post its video's saliency. `run` does all the reading, in batches."""
 
-    def __init__(self, cubes: CubeFolder, archive: Archive, max_bytes: int) -> None:
-        self._cubes, self._archive, self._max_bytes = cubes, archive, max_bytes
-        self._changes = Changes(cubes, archive)
-        self._journal = Journal()
-        # Both by `useful`; entries run from the least recently used.
-        self._entries: tuple[OrderedDict[str, _Entry], ...] = (OrderedDict(), OrderedDict())
-        self._bytes = [0, 0]
-        self._loading: dict[str, asyncio.Task[Saliency]] = {}
-        self._threads = ThreadPoolExecutor(2, "videos")
+    def __init__(self, database: Database, max_bytes: int) -> None:
+        self._database, self._max_bytes = database, max_bytes
+        self.nbytes = 0
+        self._videos: dict[str, Saliency] = {}
+        self._entries: OrderedDict[Second, _Entry] = OrderedDict()  # from the least recently used
+        self._wanted: dict[Second, None] = {}  # a set, in order
+        self._changed_at: dict[str, float] = {}
+        self._awaited, self._next_read = asyncio.Event(), asyncio.Event()
+        # When a read that is under way began; minus infinity after one that was slow or failed.
+        self._reading_since = float("inf")
+        self._next_scan = 0.0
 
-    def get(self, video: str) -> Saliency | None:
-        """None if it must be loaded."""
-        if (entry := self._find(video)) is None:
-            return None
-        self._entries[entry.useful].move_to_end(video)
-        if time.monotonic() > entry.stale_at:
-            self._start_loading(video)
-        return entry.saliency
-
-    async def find(self, video: str) -> Saliency:
-        """From the cache, or else from the data folder."""
-        if cached := self.get(video):
-            return cached
-        if task := self._start_loading(video):
-            await asyncio.wait([task], timeout=_LOAD_WAIT_S)
-        return task.result() if task and task.done() else Saliency()
-
-    def take_in(self, lesson: Lesson) -> None:
-        self._journal.add(lesson)
-        for video in lesson.looks:
-            if entry := self._remove(video):
-                entry.add(lesson, video)
-                self._insert(video, entry)
-        self._evict()
+    async def find(self, video: str, spans: Iterable[tuple[float, float]]) -> Saliency:
+        """The video's saliency, with these spans of media time if they can be had quickly."""
+        now, fresh, room = monotonic(), True, _MAX_A_POST
+        oldest = max(now - _STALE_S, self._changed_at.get(video, 0.0))
+        for first, last in spans:
+            start = max(int(first) // STRETCH_S * STRETCH_S, 0)
+            for second in range(start, int(last + _AHEAD_S) + 1, STRETCH_S)[:room]:
+                room -= 1
+                if entry := self._entries.get(key := (video, second)):
+                    entry.used_at = now
+                    self._entries.move_to_end(key)
+                if entry is None or entry.read_at < oldest:
+                    fresh &= second > last
+                    # Every post gets its first stretches in before any post gets its hundredth.
+                    if len(self._wanted) < _MAX_A_READ * room / _MAX_A_POST:
+                        self._wanted[key] = None
+        if not fresh and now - self._reading_since < _SLOW_S:
+            self._awaited.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SLOW_S):
+                    await self._next_read.wait()
+        return self._videos.get(video, NO_SALIENCY)
 
     def forget(self, video: str) -> None:
         """Its next post reads it again."""
-        self._remove(video)
-        self._loading.pop(video, None)
+        now = monotonic()
+        self._changed_at = {v: at for v, at in self._changed_at.items() if now - at < _STALE_S}
+        self._changed_at[video] = now
 
-    async def watch(self) -> None:
-        """Forgets the videos that an operator or another replica has changed."""
-        cube_files, videos = await asyncio.to_thread(self._changes.poll)
-        if cube_files:
-            videos |= {v for v in self._loading if self._cubes.path(v).name in cube_files}
-            for entries in self._entries:
-                videos |= {v for v, entry in entries.items() if entry.cube_file in cube_files}
-        for video in videos:
-            self.forget(video)
+    async def run(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_S):
+                    await self._awaited.wait()
+            self._awaited.clear()
+            keys, self._wanted = [*self._wanted, *self._due()[:_MAX_A_READ]], {}
+            done, self._next_read = self._next_read, asyncio.Event()
+            if keys:
+                await self._read(keys)
+            done.set()
 
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+    def _due(self) -> list[Second]:
+        """The stretches in use that should be reread. They are looked for once a tick."""
+        now, due = monotonic(), []
+        if now < self._next_scan:
+            return []
+        self._next_scan = now + _TICK_S * 0.9
+        for key, entry in reversed(self._entries.items()):
+            if now - max(entry.used_at, entry.read_at) > _IN_USE_S:
+                break
+            if now - entry.used_at < _IN_USE_S and now - entry.read_at > _REREAD_S:
+                due.append(key)
+        return due
 
-    def _start_loading(self, video: str) -> asyncio.Task[Saliency] | None:
-        if video not in self._loading and len(self._loading) < _MAX_LOADING:
-            self._loading[video] = asyncio.create_task(self._load(video))
-        return self._loading.get(video)
-
-    async def _load(self, video: str) -> Saliency:
-        metrics.CACHE_LOADS["saliency"].inc()
+    async def _read(self, keys: list[Second]) -> None:
+        entries = {key: self._entries.get(key) or _Entry() for key in keys}
+        versions, began = {key: entry.version for key, entry in entries.items()}, monotonic()
+        self._reading_since = min(self._reading_since, began)
         try:
-            entry = await asyncio.get_running_loop().run_in_executor(
-                self._threads, self._read, video
-            )
-        finally:
-            # If the video changed meanwhile, what was read is good for these posts only.
-            if current := self._loading.get(video) is asyncio.current_task():
-                del self._loading[video]
-        for lesson in self._journal:
-            if video in lesson.looks:
-                entry.add(lesson, video)
-        if current:
-            self._remove(video)
-            self._insert(video, entry)
-            self._evict()
-        return entry.saliency
-
-    def _read(self, video: str) -> _Entry:
-        """A channel that cannot be read is reported, and the other still serves."""
-        content, saved = {}, Saved()
-        try:
-            content = cube.content() if (cube := self._cubes.read(video)) else {}
-        except (ForeviewError, OSError) as error:
-            background.report("load", ForeviewError(f"{self._cubes.path(video)}: {error}"))
-        try:
-            saved = self._archive.read(video)
-        except ForeviewError as error:
+            changed = await background.in_thread(read_changed, self._database, versions)
+        except Exception as error:
             background.report("load", error)
-        useful = bool(content) or _any_audience(list(saved.maps.values()))
-        file, stale_at = self._cubes.path(video).name, time.monotonic() + _REFRESH_S
-        return _Entry(Saliency(content, saved.maps), saved, file, stale_at, useful)
+            self._reading_since = -float("inf")
+            return await asyncio.sleep(1)
+        self._reading_since = float("inf") if monotonic() - began < _SLOW_S else -float("inf")
+        for key, entry in entries.items():
+            entry.read_at = began
+            if key not in self._entries:
+                metrics.CACHE_LOADS["saliency"].inc()
+                self._entries[key] = entry
+                self.nbytes += _ENTRY_BYTES
+            if key in changed:
+                self._replace(key, entry, changed[key])
+        while self.nbytes > self._max_bytes:
+            self._replace(*self._entries.popitem(last=False), Stretch(Version(), {}, {}))
+            self.nbytes -= _ENTRY_BYTES
+        return None
 
-    def _find(self, video: str) -> _Entry | None:
-        return self._entries[True].get(video) or self._entries[False].get(video)
-
-    def _insert(self, video: str, entry: _Entry) -> None:
-        self._entries[entry.useful][video] = entry
-        self._bytes[entry.useful] += entry.nbytes
-
-    def _remove(self, video: str) -> _Entry | None:
-        if entry := self._find(video):
-            del self._entries[entry.useful][video]
-            self._bytes[entry.useful] -= entry.nbytes
-        return entry
-
-    def _evict(self) -> None:
-        for useful, part in ((False, 1 / 8), (True, 7 / 8)):
-            entries = self._entries[useful]
-            # The newest stays whatever its size, or it would be read for every post.
-            while self._bytes[useful] > part * self._max_bytes and len(entries) > 1:
-                self._remove(next(iter(entries)))
-        metrics.CACHE_BYTES["saliency"].set(sum(self._bytes))
-
-
-def _any_audience(maps: list[bytes]) -> bool:
-    return bool((audience.viewers(audience.as_array(maps)) >= audience.MIN_VIEWERS).any())
+    def _replace(self, key: Second, entry: _Entry, stretch: Stretch) -> None:
+        video, first = key
+        saliency = self._videos.setdefault(video, Saliency())
+        for held, new in (
+            (saliency.content, stretch.content),
+            (saliency.audience, stretch.audience),
+        ):
+            held.update(new)
+            for second in range(first, first + STRETCH_S):
+                if second not in new:
+                    held.pop(second, None)
+        if not (saliency.content or saliency.audience):
+            del self._videos[video]
+        nbytes = len(stretch.content) * _CONTENT_BYTES + len(stretch.audience) * _AUDIENCE_BYTES
+        self.nbytes += nbytes - entry.nbytes
+        entry.version, entry.nbytes = stretch.version, nbytes

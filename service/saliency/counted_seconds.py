@@ -1,5 +1,9 @@
-"""Which seconds a session has been counted in, as a few spans that travel with it in the store."""
+"""Which seconds a session has been counted in, as a few spans that travel with it in the store.
 
+The record begins with the random number that sets the session's error: see `audience.noisy_looks`.
+"""
+
+import secrets
 import struct
 import zlib
 from collections.abc import Iterable
@@ -7,11 +11,18 @@ from itertools import pairwise
 
 _SPAN = struct.Struct("<Iqq")  # a hash of the video's id, first second, last second
 _MAX_SPANS = 12
+_PHASE_BYTES = 2
 
 
-def count_once(note: bytes, seen: Iterable[tuple[str, int]]) -> tuple[bytes, list[tuple[str, int]]]:
-    """The session's new note, and those of its videos' seconds that it had not been counted in."""
-    spans = [list(span) for span in _SPAN.iter_unpack(note)]
+def phase(record: bytes) -> float:
+    return int.from_bytes(record[:_PHASE_BYTES]) / (1 << 8 * _PHASE_BYTES)
+
+
+def count_once(
+    record: bytes, seen: Iterable[tuple[str, int]]
+) -> tuple[bytes, list[tuple[str, int]]]:
+    """The session's new record, and those of the seconds that it had not been counted in."""
+    spans = [list(span) for span in _SPAN.iter_unpack(record[_PHASE_BYTES:])]
     fresh = []
     for video, second in seen:
         tag = zlib.crc32(video.encode())
@@ -27,7 +38,8 @@ def count_once(note: bytes, seen: Iterable[tuple[str, int]]) -> tuple[bytes, lis
             spans.append([tag, second, second])
             if len(spans) > _MAX_SPANS:
                 _make_room(spans)
-    return b"".join([_SPAN.pack(*span) for span in spans]), fresh
+    secret = record[:_PHASE_BYTES] or secrets.token_bytes(_PHASE_BYTES)
+    return secret + b"".join([_SPAN.pack(*span) for span in spans]), fresh
 
 
 def _make_room(spans: list[list[int]]) -> None:

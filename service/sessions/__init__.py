@@ -1,13 +1,13 @@
 """What replicas share while they run. All of it may be lost."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 HISTORY_TTL_S = 10
 # A history is a list of records, one a pose. It holds 3.2 s at 60 a second, for late posts.
 RECORD_BYTES = 8
 HISTORY_BYTES = 190 * RECORD_BYTES
-NOTE_TTL_S = 3600
+COUNTED_TTL_S = 3600
 
 
 class Unavailable(Exception):
@@ -25,18 +25,12 @@ class Store(Protocol):
         retried and overlapping posts do not push the rest of the history out.
         """
 
-    async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:
-        """Each session's note; empty where it has none."""
+    async def read_counted(self, sessions: Sequence[str]) -> list[bytes]:
+        """Each session's record of the seconds it has been counted in; empty if it has none."""
 
-    async def swap_notes(
+    async def swap_counted(
         self, sessions: Sequence[str], old: Sequence[bytes], new: Sequence[bytes]
     ) -> list[bool]:
-        """Replaces each note that is still `old`, and says which were."""
-
-    async def publish(self, message: bytes) -> None:
-        """Tells the replicas that are listening now, this one among them."""
-
-    def messages(self) -> AsyncIterator[bytes]:
-        """What is published from now on. Messages may be missed while the store is away."""
+        """Replaces each such record that is still `old`, and says which were."""
 
     async def close(self) -> None: ...

@@ -49,7 +49,6 @@ class Breaker:
     def __init__(self, probe: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._probe = probe
         self._recovery: asyncio.Task[None] | None = None
-        self.outages = 0
 
     async def start(self) -> None:
         metrics.REDIS_UP.set(1)
@@ -86,4 +85,3 @@ class Breaker:
         log.info("Redis is back")
         metrics.REDIS_UP.set(1)
         self._recovery = None
-        self.outages += 1

@@ -27,10 +27,10 @@ _FAIL_FAST: dict[str, Any] = {
 _NO_TIMEOUT: dict[str, Any] = {"socket_timeout": None}
 
 
-def connect(url: str, cluster: bool = False) -> tuple[Any, int]:
-    """A client, which connects when first used, and its database's number."""
+def connect(url: str, cluster: bool = False) -> Any:
+    """A client, which connects when first used."""
     try:
-        client, database = _client(url, cluster)
+        client = _client(url, cluster)
         if not isinstance(client, RedisCluster):
             client.connection_pool.make_connection()  # refuses an unknown option now, not later
     except TypeError as error:
@@ -38,15 +38,14 @@ def connect(url: str, cluster: bool = False) -> tuple[Any, int]:
     except (ValueError, RedisClusterException):
         # The URL may hold a password, so it is not repeated.
         raise ForeviewError(f"--redis must look like {_FORMS}") from None
-    return client, database
+    return client
 
 
-def _client(url: str, cluster: bool) -> tuple[Any, int]:
+def _client(url: str, cluster: bool) -> Any:
     parts = urlsplit(url)
     scheme, _, topology = parts.scheme.partition("+")
     if not (topology or cluster):
-        client = Redis.from_url(url, **_FAIL_FAST | _NO_TIMEOUT)
-        return client, int(client.connection_pool.connection_kwargs.get("db", 0))
+        return Redis.from_url(url, **_FAIL_FAST | _NO_TIMEOUT)
 
     # redis-py reads the login and the options, from a URL with the list of hosts taken out.
     login, _, hosts = parts.netloc.rpartition("@")
@@ -56,7 +55,7 @@ def _client(url: str, cluster: bool) -> tuple[Any, int]:
     options["ssl"] = options.pop("connection_class", None) is not None
     if cluster or topology == "cluster":
         nodes = [ClusterNode(host.hostname or "", host.port or 6379) for host in addresses]
-        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options), 0
+        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
 
     master, _, database = parts.path.strip("/").partition("/")
     if topology != "sentinel" or not master:
@@ -65,8 +64,9 @@ def _client(url: str, cluster: bool) -> tuple[Any, int]:
     own_login = {"username": None, "password": options.pop("sentinel_password", None), "db": 0}
     sentinels = [(host.hostname or "", host.port or 26379) for host in addresses]
     group = Sentinel(sentinels, sentinel_kwargs=options | own_login)
-    options |= _NO_TIMEOUT | {"db": int(database or 0)}
-    return group.master_for(master, **options), options["db"]
+    options |= _NO_TIMEOUT
+    options["db"] = int(database or 0)
+    return group.master_for(master, **options)
 
 
 async def disconnect(client: Any) -> None:

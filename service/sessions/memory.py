@@ -1,11 +1,10 @@
 """The store of a service that runs alone."""
 
-import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 
 from cachetools import TTLCache
 
-from service.sessions import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S, RECORD_BYTES
+from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, RECORD_BYTES
 
 _SESSIONS = 100_000
 
@@ -15,8 +14,7 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._histories: TTLCache[str, bytes] = TTLCache(_SESSIONS, HISTORY_TTL_S)
-        self._notes: TTLCache[str, bytes] = TTLCache(_SESSIONS, NOTE_TTL_S)
-        self._listeners: list[asyncio.Queue[bytes]] = []
+        self._counted: TTLCache[str, bytes] = TTLCache(_SESSIONS, COUNTED_TTL_S)
 
     async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
         results = []
@@ -25,31 +23,18 @@ class MemoryStore:
             results.append(result)
         return results
 
-    async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:
-        return [self._notes.get(session, b"") for session in sessions]
+    async def read_counted(self, sessions: Sequence[str]) -> list[bytes]:
+        return [self._counted.get(session, b"") for session in sessions]
 
-    async def swap_notes(
+    async def swap_counted(
         self, sessions: Sequence[str], old: Sequence[bytes], new: Sequence[bytes]
     ) -> list[bool]:
         swapped = []
-        for session, expected, note in zip(sessions, old, new, strict=True):
-            swapped.append(self._notes.get(session, b"") == expected)
+        for session, expected, record in zip(sessions, old, new, strict=True):
+            swapped.append(self._counted.get(session, b"") == expected)
             if swapped[-1]:
-                self._notes[session] = note
+                self._counted[session] = record
         return swapped
-
-    async def publish(self, message: bytes) -> None:
-        for listener in self._listeners:
-            listener.put_nowait(message)
-
-    async def messages(self) -> AsyncIterator[bytes]:
-        listener: asyncio.Queue[bytes] = asyncio.Queue()
-        self._listeners.append(listener)
-        try:
-            while True:
-                yield await listener.get()
-        finally:
-            self._listeners.remove(listener)
 
     async def close(self) -> None:
         self._histories.clear()

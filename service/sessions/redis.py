@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, cast
 
@@ -11,7 +11,7 @@ import hiredis
 from redis.asyncio import RedisCluster
 from redis.exceptions import ClusterCrossSlotError
 
-from service.sessions import HISTORY_BYTES, HISTORY_TTL_S, NOTE_TTL_S, RECORD_BYTES
+from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, RECORD_BYTES
 from service.sessions.breaker import FAILURES, Breaker
 from service.sessions.connection import connect, disconnect
 
@@ -19,7 +19,6 @@ log = logging.getLogger("foreview.store")
 
 # Players wait for an append. Nobody waits for the rest.
 _APPEND_DEADLINE_S, _BACKGROUND_DEADLINE_S = 0.05, 1.0
-_LISTEN_CHECK_S = 2.0
 # The calls that may be under way at once: ordinary posts, costly posts, and learning.
 _CONNECTIONS = 3
 
@@ -57,7 +56,7 @@ _SWAP = _for_each_row(
     "key, old, new",
     f"""
   if (redis.call('GET', key) or '') ~= old then return 0 end
-  redis.call('SET', key, new, 'EX', '{NOTE_TTL_S}')
+  redis.call('SET', key, new, 'EX', '{COUNTED_TTL_S}')
   return 1""",
 )
 # A write, since a replica or a full server answers a ping. So many keys reach every shard.
@@ -70,10 +69,7 @@ class RedisStore:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._redis: Any
-        self._redis, database = connect(url)
-        # Channels, unlike keys, are common to all of a server's databases.
-        self._channel = f"foreview:1:looks:{database}"
+        self._redis = connect(url)
         self._idle_connections: list[Any] = []
         self._breaker = Breaker(self._probe)
 
@@ -84,34 +80,14 @@ class RedisStore:
     async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
         return await self._call(_APPEND, _APPEND_DEADLINE_S, "history", sessions, chunks)
 
-    async def read_notes(self, sessions: Sequence[str]) -> list[bytes]:
-        return await self._call(_READ, _BACKGROUND_DEADLINE_S, "seen", sessions)
+    async def read_counted(self, sessions: Sequence[str]) -> list[bytes]:
+        return await self._call(_READ, _BACKGROUND_DEADLINE_S, "counted", sessions)
 
-    async def swap_notes(
+    async def swap_counted(
         self, sessions: Sequence[str], old: Sequence[bytes], new: Sequence[bytes]
     ) -> list[bool]:
-        swapped = await self._call(_SWAP, _BACKGROUND_DEADLINE_S, "seen", sessions, old, new)
+        swapped = await self._call(_SWAP, _BACKGROUND_DEADLINE_S, "counted", sessions, old, new)
         return list(map(bool, swapped))
-
-    async def publish(self, message: bytes) -> None:
-        await self._breaker.call(
-            lambda: self._redis.publish(self._channel, message), _BACKGROUND_DEADLINE_S
-        )
-
-    async def messages(self) -> AsyncIterator[bytes]:
-        while True:
-            try:
-                async with self._redis.pubsub() as listener:
-                    # A server that is frozen, or no longer the master, is silent and not closed.
-                    outages = self._breaker.outages
-                    async with asyncio.timeout(_LISTEN_CHECK_S):
-                        await listener.subscribe(self._channel)
-                    while outages == self._breaker.outages:
-                        message = await listener.get_message(timeout=_LISTEN_CHECK_S)
-                        if message and message["type"] == "message":
-                            yield message["data"]
-            except FAILURES:
-                await asyncio.sleep(0.5)
 
     async def close(self) -> None:
         await self._breaker.stop()
@@ -124,7 +100,7 @@ class RedisStore:
             if isinstance(result, ClusterCrossSlotError):
                 log.info("--redis names a node of a cluster, so the whole cluster will be used")
                 await disconnect(self._redis)
-                self._redis, _ = connect(self._url, cluster=True)
+                self._redis = connect(self._url, cluster=True)
                 return await self._probe()
             if isinstance(result, BaseException):
                 raise result

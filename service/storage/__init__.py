@@ -1,1 +1,1 @@
-"""What outlives a restart: audience sums, cubes and deployed models."""
+"""What outlives a restart, in one SQL database: audience sums, cubes and deployed models."""

@@ -1,19 +1,18 @@
-"""What the data folder holds for a video, as the commands and the admin API tell it."""
+"""What is stored for a video, as the commands and the admin API tell it."""
 
-from pathlib import Path
-
-import numpy as np
 from PIL.Image import Image
 from pydantic import BaseModel, Field
 
-from model.arrays import Ints
 from model.features import audience
-from model.formats.cube import Cube, CubeFolder
 from service.ingest.sheet import contact_sheet
-from service.storage.archive import Archive
+from service.storage.audiences import Audiences
+from service.storage.cubes import Cubes
+from service.storage.database import Database
 
 
 class VideoFacts(BaseModel):
+    """How much saliency a video has."""
+
     video: str
     content_s: int = Field(default=0, description="Seconds of content saliency.")
     source: str | None = Field(default=None, description="What the cube was made from.")
@@ -21,30 +20,32 @@ class VideoFacts(BaseModel):
     viewers: int = Field(default=0, description="The most in any of them.")
 
 
-def survey(data: Path) -> tuple[list[VideoFacts], dict[Path, str]]:
-    """Every video with a cube or an audience; and the files that could not be read."""
-    cubes, unreadable = CubeFolder(data).survey()
+def survey(database: Database) -> list[VideoFacts]:
+    """Every video with a cube or an audience."""
     facts = {
-        c.video: VideoFacts(video=c.video, content_s=c.seconds, source=c.source) for c in cubes
+        video: VideoFacts(video=video, content_s=seconds, source=source)
+        for video, (seconds, source) in Cubes(database).survey().items()
     }
-    for video, (seconds, viewers) in Archive(data).survey().items():
+    for video, (seconds, viewers) in Audiences(database).survey().items():
         found = facts.setdefault(video, VideoFacts(video=video))
         found.audience_s, found.viewers = seconds, viewers
-    return [facts[video] for video in sorted(facts)], unreadable
+    return [facts[video] for video in sorted(facts)]
 
 
-class Holdings:
+class StoredVideo:
     """One video's cube and audience. Seconds with too few viewers are left out."""
 
-    def __init__(self, data: Path, video: str) -> None:
-        self.video = video
-        self.cube: Cube | None = CubeFolder(data).read(video)
-        maps = Archive(data).read(video).maps
-        self.audience: dict[int, Ints] = {
+    def __init__(self, database: Database, video: str) -> None:
+        self.video, self.cube = video, Cubes(database).read(video)
+        maps = Audiences(database).read(video)
+        sums_SC = audience.as_array(maps.values())
+        viewers_S = audience.viewers(sums_SC)
+        self.audience = {
             second: sums.reshape(audience.ROWS, audience.COLUMNS)
-            for second, sums in zip(maps, audience.as_array(maps.values()), strict=True)
-            if audience.viewers(sums) >= audience.MIN_VIEWERS
+            for second, sums, viewers in zip(maps, sums_SC, viewers_S, strict=True)
+            if viewers >= audience.MIN_VIEWERS
         }
+        self._most_viewers = int(viewers_S.max()) if self.audience else 0
 
     def __bool__(self) -> bool:
         return bool(self.cube or self.audience)
@@ -55,9 +56,7 @@ class Holdings:
             content_s=self.cube.info.seconds if self.cube else 0,
             source=self.cube.info.source if self.cube else None,
             audience_s=len(self.audience),
-            viewers=max(
-                (int(audience.viewers(np.ravel(m))) for m in self.audience.values()), default=0
-            ),
+            viewers=self._most_viewers,
         )
 
     def picture(self) -> Image:

@@ -11,6 +11,7 @@ from model.features.history import HISTORY_S
 from model.sphere import degrees_between, tile_index, unit_vectors
 from model.tiles import mixture
 from service.inference.pipeline import Answered
+from service.saliency import DEMO_VIDEOS
 from service.telemetry import metrics
 
 _SAMPLE_EVERY_S = 0.1
@@ -20,6 +21,8 @@ _PATIENCE_S = 15.0
 
 @dataclass(slots=True)
 class _Prediction:
+    """A sampled prediction that waits for its session's later poses."""
+
     made_at: float  # on the player's clock
     expires: float
     # For each horizon that is still to be scored: the model's yaw and pitch, and still's.
@@ -27,6 +30,8 @@ class _Prediction:
 
 
 class Scorer:
+    """Watches batches, and feeds the live accuracy metrics."""
+
     def __init__(self) -> None:
         self._waiting: dict[str, _Prediction] = {}
         self._next_sample = 0.0
@@ -42,7 +47,8 @@ class Scorer:
             self._sample(batch, int(self._rng.integers(len(batch.jobs))), now)
 
     def _sample(self, batch: Answered, row: int, now: float) -> None:
-        if (session := batch.jobs[row].session) in self._waiting:
+        session = batch.jobs[row].session
+        if session in self._waiting or batch.jobs[row].post.video in DEMO_VIDEOS:
             return
         horizons = [h for h in metrics.HORIZONS_S if h <= batch.future_F[-1]]
         blend = mixture.blend(np.array(horizons), np.array(batch.future_F))

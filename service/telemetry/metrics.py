@@ -73,9 +73,12 @@ _CACHE_LOADS = Counter("foreview_cache_loads_total", "Misses of each cache.", ["
 CACHE_BYTES = {cache: _CACHE_BYTES.labels(cache) for cache in ("saliency", "tilings")}
 CACHE_LOADS = {cache: _CACHE_LOADS.labels(cache) for cache in CACHE_BYTES}
 LOOKS = Counter("foreview_audience_looks_total", "Seconds of viewing added to audience maps.")
+DROPPED_LOOKS = Counter(
+    "foreview_audience_looks_dropped_total", "Looks lost because too many waited for the database."
+)
 _FAILURES = Counter("foreview_task_failures_total", "Background work that failed.", ["task"])
 FAILURES = {
-    task: _FAILURES.labels(task) for task in ("learn", "save", "load", "watch", "model", "record")
+    task: _FAILURES.labels(task) for task in ("learn", "save", "load", "evict", "model", "record")
 }
 
 HORIZONS_S, PREDICTORS = (1, 3, 5), ("model", "still")

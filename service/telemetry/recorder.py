@@ -16,12 +16,11 @@ from model.formats.trace import MAX_GAP_S, write_traces
 from model.sphere import angles_quaternion
 from service.api.schema import Post
 from service.inference.pipeline import Answered
+from service.saliency import DEMO_VIDEOS
 
 log = logging.getLogger("foreview.record")
 
 SET_NAME = "recorded"
-# The live page's videos: a mouse and simulated viewers, not heads.
-_DEMO = "foreview-demo"
 _WRITE_EVERY_S = 30.0
 _IDLE_S = 5.0
 # Media time that strays this far from the player's clock has been sought, paused or stalled.
@@ -59,6 +58,8 @@ class _Take:
 
 
 class Recorder:
+    """Watches batches, and writes the chosen sessions' poses to a folder."""
+
     def __init__(self, folder: Path, part: float, max_bytes: int, salt: bytes) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._part, self._max_bytes, self._salt = folder, part, max_bytes, salt
@@ -106,7 +107,7 @@ class Recorder:
             # Some of this post's poses may be from before the break, so only its newest is sure.
             take, poses_N = None, poses_N[-1:]
         if take is None:
-            watching = post.learn and post.rate == 1 and not (post.video or "").startswith(_DEMO)
+            watching = post.learn and post.rate == 1 and post.video not in DEMO_VIDEOS
             if not watching or len(self._open) >= _MAX_SESSIONS:
                 return
             first = poses_N["t"][0]

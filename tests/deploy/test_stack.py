@@ -1,6 +1,7 @@
 """What can be run of the compose file and the Kubernetes manifest without containers."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -36,14 +37,15 @@ def in_container(tmp_path):
 
 
 def exported(folder, **env):
-    listing = subprocess.check_output(["sh", "-c", ". foreview/env; env"], cwd=folder, env=env)
+    script = ". foreview/env; . foreview/database; env"
+    listing = subprocess.check_output(["sh", "-c", script], cwd=folder, env=env)
     return dict(line.split("=", 1) for line in listing.decode().split() if "FOREVIEW_" in line)
 
 
 def test_secrets_are_made_once_and_differ_between_stacks(tmp_path):
     ours, theirs = make_secrets(tmp_path / "ours"), make_secrets(tmp_path / "theirs")
     assert make_secrets(tmp_path / "ours") == ours
-    assert set(ours) == {"env", "redis.conf", "password"}
+    assert set(ours) == {"env", "database", "redis.conf", "postgres-password", "password"}
     assert not set(ours.values()) & set(theirs.values())
 
 
@@ -53,10 +55,13 @@ def test_an_operator_can_replace_or_clear_a_secret(tmp_path):
     assert (env["FOREVIEW_SECRET"], env["FOREVIEW_ADMIN_KEY"]) == ("", "mine")
 
 
-def test_the_generated_secrets_lead_to_a_prediction(start, tmp_path, in_container):
+def test_the_generated_secrets_lead_to_a_prediction(start, tmp_path, in_container, postgres):
     redis = start(RedisServer, config=make_secrets(tmp_path)["redis.conf"])
     env = exported(tmp_path)
     env["FOREVIEW_REDIS"] = env["FOREVIEW_REDIS"].replace("@redis", f"@127.0.0.1:{redis.port}")
+    postgres.query("CREATE DATABASE foreview")
+    address = f"@127.0.0.1:{postgres.port}"
+    env["FOREVIEW_DATABASE"] = env["FOREVIEW_DATABASE"].replace("@postgres", address)
     service = start(Service, env=env)
     token = in_container("token", "viewer-1").strip()
 
@@ -69,6 +74,28 @@ def test_the_generated_secrets_lead_to_a_prediction(start, tmp_path, in_containe
     assert reply["windows"][0]["yaw"] == pytest.approx(30, abs=5)
     assert eventually(lambda: service.metric("foreview_redis_up")) == 1
     assert service.http.get("/admin/videos", headers=bearer(env["FOREVIEW_ADMIN_KEY"])).json() == []
+    assert not service.data.exists()
+
+
+def test_an_earlier_stack_keeps_its_secrets_and_its_volume_comes_along_once(
+    tmp_path, in_container, postgres
+):
+    earlier = make_secrets(tmp_path)
+    for name in ("database", "postgres-password"):
+        (tmp_path / "foreview" / name).unlink()
+    now = make_secrets(tmp_path)
+    assert now["env"] == earlier["env"] and now["postgres-password"].strip() in now["database"]
+
+    volume = shutil.copytree(ROOT / "tests/storage/released", tmp_path / "volume")
+    upgrade = [word.replace("/data", str(volume)) for word in SERVICES["upgrade"]["command"]]
+    env = {"FOREVIEW_DATABASE": postgres.new_database()}
+    (tmp_path / "empty").mkdir()
+    assert in_container(*upgrade[:2], tmp_path / "empty", *upgrade[3:], **env) == ""
+    assert "2 cubes" in in_container(*upgrade, **env)
+    in_container("videos", "reset", "seeded", **env)
+    assert in_container(*upgrade, **env) == ""
+    listing = in_container("videos", "list", **env)
+    assert "film" in listing and "seeded" not in listing
 
 
 def test_ports_are_published_on_loopback_only():

@@ -102,11 +102,7 @@ def test_the_benchmark_runs_every_server(command):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the benchmark needs two cores")
 def test_the_service_scores_as_the_offline_evaluation_does(command, tmp_path):
     (video,) = generated_videos(1, 5)
-    # No tenth of a degree is so near a spot's edge that the service's 16 bits put a look across it.
-    short = [
-        Trace(t.viewer, t.t[:600], t.yaw_deg[:600].round(1), t.pitch_deg[:600].round(1))
-        for t in video.traces
-    ]
+    short = [Trace(t.viewer, t.t[:600], t.yaw_deg[:600], t.pitch_deg[:600]) for t in video.traces]
     traces = save_videos(tmp_path / "lab.parquet", [replace(video, traces=short)])
 
     def figures(text):

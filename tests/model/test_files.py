@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from model import SHIPPED_MODEL
 from model.errors import ForeviewError
 from model.formats.atomic import atomic_write
-from model.formats.cube import Cube, CubeFolder
+from model.formats.cube import Cube
 from model.formats.trace import read_videos, write_traces
 from model.runner import Runner
 from tests.heads import write_heads
@@ -29,15 +29,6 @@ def damaged(data, rng):
     changed = np.frombuffer(data, np.uint8).copy()
     changed[(rng.beta(0.3, 0.3, 3) * (len(data) - 1)).astype(int)] = rng.integers(256, size=3)
     return changed.tobytes()
-
-
-@pytest.mark.parametrize("video", ["../../x", "a/b", "CON", "é\n", "." * 256])
-def test_any_id_keeps_its_cube_inside_the_folder(tmp_path, video):
-    folder = CubeFolder(tmp_path)
-    folder.write(Cube.of(video, CUBE.maps_SHW, ""))
-    np.testing.assert_array_equal(folder.read(video).maps_SHW, CUBE.maps_SHW)
-    assert [path.parent for path in tmp_path.rglob("*.*")] == [tmp_path / "cubes"]
-    assert [info.video for info in folder.survey()[0]] == [video]
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_other(tmp_path):

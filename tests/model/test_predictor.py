@@ -102,14 +102,11 @@ def test_the_audience_draws_later_seconds_toward_it(predictor, speed, turned_at,
     assert near(drawn[4], 100) > factor * near(alone[4], 100)
 
 
-def test_two_viewers_are_no_audience_and_nor_are_two_and_oneself(predictor):
-    alone = ask(predictor, head(), position=10)[0]
-    own = dict.fromkeys(range(20), int(audience.quantise(np.array(100.0), np.array(0.0))))
-    for viewers, own_looks in ((2, {}), (3, own)):
-        video = Saliency(audience=crowd(100, range(20), viewers))
-        tiles, _, used = ask(predictor, head(), position=10, video=video, own_looks=own_looks)
-        np.testing.assert_array_equal(tiles, alone)
-        assert used == [False, False]
+def test_two_viewers_are_no_audience(predictor):
+    video = Saliency(audience=crowd(100, range(20), 2))
+    tiles, _, used = ask(predictor, head(), position=10, video=video)
+    np.testing.assert_array_equal(tiles, ask(predictor, head(), position=10)[0])
+    assert used == [False, False]
 
 
 def test_a_live_audience_that_is_behind_the_viewer_still_helps(predictor):

@@ -2,15 +2,18 @@
 
 import json
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from model.formats.cube import Cube, CubeFolder
-from service.storage.archive import Archive
+from model.formats.cube import Cube
+from service.storage.catalogue import survey
+from service.storage.cubes import Cubes
 from tests.heads import poses, second, watch, write_heads
-from tests.servers import RedisServer, Service, eventually
+from tests.servers import RedisServer, Service, eventually, storage_flag
+from tests.storage.looks import stored
 
 WANDERING = second(0, speed=10)
 
@@ -20,12 +23,17 @@ def toward(reply, column):
     return reply["windows"][-1]["tiles"][4 * 16 + column]
 
 
-def settle(service, fresh):
-    """Waits until everything posted so far has been learned."""
-    video = fresh()
-    for _ in range(3):
-        watch(service, fresh(), video, 0, 0, 0)
-    eventually(lambda: service.viewers(video, 0) == 3)
+@pytest.fixture
+def counted(fresh, opened):
+    """A video's viewers by second, once everything posted so far has been saved."""
+
+    def counted(service, video):
+        database, last = opened(service.data), fresh()
+        watch(service, fresh(), last, 0, 0, 0)
+        eventually(lambda: stored(database, last))
+        return stored(database, video)
+
+    return counted
 
 
 def test_earlier_viewers_guide_a_new_one(service, fresh):
@@ -38,31 +46,35 @@ def test_earlier_viewers_guide_a_new_one(service, fresh):
     assert (guided["used"], alone["used"]) == (["motion", "audience"], ["motion"])
     assert toward(guided, 12) > 1.5 * toward(alone, 12)
     shown = service.http.get("/v1/audience", params={"video": video, "position": 3.9}).json()
-    assert np.argmax(shown["tiles"]) == 4 * 16 + 12
+    assert np.reshape(shown["tiles"], (9, 16))[3:6, 10:15].sum() > 0.9
 
 
-def test_a_session_counts_once_however_it_posts_or_rewinds(service, fresh):
+def test_a_session_counts_once_however_it_posts_or_rewinds(service, fresh, counted):
     video = fresh()
     for session in [fresh() for _ in range(3)]:
         for lap in range(2):
             watch(service, session, video, 0, 40, 0, clock=100 * lap)
-            settle(service, fresh)
+            time.sleep(0.2)  # so that the next lap is not counted in the same round
         for step in range(10):
             service.predict(session, poses(300 + step / 10), video=video, position=5 + step / 10)
-    settle(service, fresh)
-    assert [service.viewers(video, s) for s in (0, 5, 40, 41)] == [3, 3, 3, 0]
+    assert counted(service, video) == dict.fromkeys(range(41), 3)
 
 
-def test_a_long_post_counts_in_each_of_its_seconds(memory_service, fresh):
+def test_a_long_post_counts_in_each_of_its_seconds(memory_service, fresh, counted):
     video, t = fresh(), np.arange(91) / 30
     for _ in range(3):
         memory_service.predict(fresh(), poses(t), video=video, position=16, rate=2)
-    settle(memory_service, fresh)
-    assert [memory_service.viewers(video, s) for s in range(9, 18)] == [0] + [3] * 7 + [0]
+    assert counted(memory_service, video) == dict.fromkeys(range(10, 17), 3)
+
+
+def test_a_post_teaches_only_its_last_few_seconds(memory_service, fresh, counted):
+    video, sent = fresh(), poses(np.arange(512) / 5)
+    memory_service.predict(fresh(), sent, video=video, position=2000, rate=16)
+    assert counted(memory_service, video) == {1993: 1, 1996: 1, 2000: 1}
 
 
 def test_a_flood_of_looks_crowds_out_nobody_and_one_session_may_name_many_videos(
-    memory_service, fresh
+    memory_service, fresh, counted
 ):
     service, video, flooder, videos = memory_service, fresh(), fresh(), [fresh() for _ in range(40)]
     flood = json.dumps({"poses": poses(np.arange(512) / 5), "rate": 16, "position": 2000})
@@ -72,22 +84,21 @@ def test_a_flood_of_looks_crowds_out_nobody_and_one_session_may_name_many_videos
             pool.submit(service.http.post, f"/v1/sessions/{flooder}/predict", content=body)
         for _ in range(3):
             pool.submit(watch, service, fresh(), video, 0, 3, 0)
-    settle(service, fresh)
-    assert [service.viewers(video, s) for s in range(4)] == [3] * 4
+    assert counted(service, video) == dict.fromkeys(range(4), 3)
 
 
 @pytest.mark.parametrize("fields", [{"learn": False}, {"rate": 0}, None])
 def test_two_viewers_stay_hidden_and_the_paused_or_private_do_not_count(
-    memory_service, fresh, fields
+    memory_service, fresh, counted, fields
 ):
     service, video, third = memory_service, fresh(), fresh()
     for _ in range(2):
         watch(service, fresh(), video, 0, 9, 100)
     watch(service, third, video, 0, 4, 0, **fields or {})
-    settle(service, fresh)
-    # With no fields the third viewer counts, for everyone but itself.
-    assert service.viewers(video, 4) == (0 if fields else 3)
-    assert service.predict(third, poses(4.2), video=video, position=4.2)["used"] == ["motion"]
+    assert counted(service, video)[4] == (2 if fields else 3)
+    eventually(lambda: service.viewers(video, 4) == (0 if fields else 3))
+    reply = service.predict(fresh(), poses(0), video=video, position=4.2, learn=False)
+    assert reply["used"] == (["motion"] if fields else ["motion", "audience"])
 
 
 def test_a_live_audience_helps_with_a_future_that_nobody_has_seen(service, fresh):
@@ -100,10 +111,11 @@ def test_a_live_audience_helps_with_a_future_that_nobody_has_seen(service, fresh
     assert toward(guided, 12) > 1.3 * toward(service.predict(fresh(), WANDERING), 12)
 
 
-def test_replicas_merge_and_nothing_is_lost_or_doubled(start, fresh):
+def test_replicas_merge_and_nothing_is_lost_or_doubled(start, fresh, storage, counted):
     redis = start(RedisServer)
     one, two = (
-        service.ready() for service in [start(Service, "--redis", redis.url) for _ in range(2)]
+        service.ready()
+        for service in [start(Service, "--redis", redis.url, data=storage) for _ in range(2)]
     )
     sessions = [fresh() for _ in range(4)]
     for session in sessions:  # each hops between the replicas, within every second
@@ -118,41 +130,32 @@ def test_replicas_merge_and_nothing_is_lost_or_doubled(start, fresh):
     one.predict(hopper, sent[:20], **asked)
     assert two.predict(hopper, sent[20:], **asked) == one.predict(fresh(), sent, **asked)
 
-    redis.client.flushall()
     watch(two, sessions[0], "v", 0, 2, 100, clock=50)
+    assert counted(two, "v") == {0: 4, 1: 4, 2: 4}
+    redis.client.flushall()
     watch(two, fresh(), "v", 0, 2, 100)
     eventually(lambda: one.viewers("v", 2) == two.viewers("v", 2) == 5)
     assert [service.stop(signal.SIGTERM) for service in (one, two)] == [0, 0]
     redis.client.flushall()
-    again = start(Service, "--redis", redis.url).ready()
-    assert [again.viewers("v", s) for s in range(4)] == [5, 5, 5, 0]
+    again = start(Service, "--redis", redis.url, data=storage).ready()
+    eventually(lambda: [again.viewers("v", s) for s in range(4)] == [5, 5, 5, 0])
 
 
-def test_a_crash_keeps_what_was_saved(start, fresh):
+def test_the_live_pages_viewers_are_neither_stored_nor_scored(start, fresh, opened):
     service = start(Service).ready()
-    for _ in range(3):
-        watch(service, fresh(), "v", 0, 2, 100)
-    eventually(lambda: Archive(service.data).survey() == {"v": (3, 3)}, 60)
-    service.stop(signal.SIGKILL)
-    assert start(Service).ready().viewers("v", 2) == 3
+    for video in ("foreview-demo", "foreview-demo-simulated"):
+        for _ in range(3):
+            watch(service, fresh(), video, 0, 30, 0)
+        eventually(lambda video=video: service.viewers(video, 30) == 3)
+    assert service.metric("foreview_live_error_degrees_count") == 0
+    assert service.stop(signal.SIGTERM) == 0 and survey(opened(service.data)) == []
+    assert all(b"demo" not in file.read_bytes() for file in service.data.iterdir())
 
 
-def test_a_damaged_archive_stops_neither_the_service_nor_its_cubes(start, tmp_path, fresh):
-    (archive := tmp_path / "data/audience.sqlite").parent.mkdir()
-    archive.write_bytes(b"rubbish" * 100)
-    service, asked = start(Service).ready(), {"video": "v", "position": 0, "learn": False}
-    assert service.predict("a", poses(0), **asked)["used"] == ["motion"]
-    CubeFolder(service.data).write(Cube.of("v", np.ones((9, 9, 16)), "flat"))
-    eventually(lambda: "content" in service.predict("a", poses(0), **asked)["used"])
-    watch(service, fresh(), "v", 0, 0, 0)
-    assert "move it aside" in service.log() and archive.read_bytes() == b"rubbish" * 100
-
-
-def test_an_operator_seeds_shows_and_resets(memory_service, command, fresh, tmp_path):
-    service, video = memory_service, fresh()
-    traces, data = write_heads(tmp_path / "heads.parquet", 2, 5, 6), ("--data", service.data)
+def test_an_operator_seeds_shows_and_resets(service, command, fresh, tmp_path):
+    video = fresh()
+    traces, data = write_heads(tmp_path / "heads.parquet", 2, 5, 6), storage_flag(service.data)
     watch(service, fresh(), video, 0, 3, 0)
-    settle(service, fresh)
     assert "heads/v0, heads/v1" in command("videos", "seed", video, traces, *data, fails=True)
     seed = ("videos", "seed", video, traces, "--video", "v1", *data)
     assert "5 viewers over 7 s" in command(*seed)
@@ -170,20 +173,17 @@ def test_an_operator_seeds_shows_and_resets(memory_service, command, fresh, tmp_
     eventually(lambda: service.viewers(video, 3) == 5)
 
 
-def test_cubes_are_served_as_they_are_added_replaced_and_removed(memory_service, fresh):
-    video, cubes = fresh(), CubeFolder(memory_service.data)
+def test_cubes_are_served_as_they_are_added_replaced_and_removed(service, fresh, opened):
+    video, cubes = fresh(), Cubes(opened(service.data))
 
     def far():
         fields = {"video": video, "position": 0, "windows": [[90, 91]], "kind": "center"}
-        reply = memory_service.predict(fresh(), poses(0), learn=False, **fields)
+        reply = service.predict(fresh(), poses(0), learn=False, **fields)
         return reply["used"], np.sign(round(reply["windows"][0]["yaw"]))
 
     assert far() == (["motion"], 0)
     for column, side in ((12, 1), (3, -1)):
         cubes.write(Cube.of(video, np.tile(np.eye(16)[column], (100, 9, 1)), "a stripe"))
         eventually(lambda side=side: far() == (["motion", "content"], side))
-    cubes.path(video).write_bytes(b"rubbish")
-    (cubes.folder / "nudge").touch()
-    eventually(lambda: far() == (["motion"], 0))
-    assert "not a Foreview cube" in memory_service.log()
     assert cubes.remove(video)
+    eventually(lambda: far() == (["motion"], 0))

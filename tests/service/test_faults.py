@@ -2,20 +2,16 @@
 
 import json
 import os
-import resource
 import select
 import signal
 import socket
 import struct
-import subprocess
-import sys
 import threading
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 
 import httpx
-import numpy as np
 import onnx
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -25,10 +21,11 @@ from loadtest.connections import Target
 from loadtest.generator import flat_out, run_load
 from loadtest.scripts import generated_videos, write_scripts
 from model import SHIPPED_MODEL
-from model.formats.cube import Cube, CubeFolder
-from service.storage.archive import Archive
+from service.storage.audiences import Audiences
+from service.storage.database import MODELS
+from service.storage.deployments import model_row
 from tests.heads import poses, second, watch
-from tests.servers import RedisServer, Service, eventually
+from tests.servers import RedisServer, Service, eventually, storage_flag
 from tests.service.test_stream import ask
 from tests.topologies import cluster, sentinel_group
 
@@ -109,9 +106,9 @@ def test_without_redis_every_post_is_answered_and_it_is_found_again(start, fresh
 
 
 def settled(service, video):
-    """Whether lessons reach this replica, which saves would take longer to show."""
+    """Whether the video's viewers were all counted, which takes a working Redis."""
     with suppress(AssertionError):
-        return eventually(lambda: service.viewers(video, 2) == 3, 3)
+        return eventually(lambda: service.viewers(video, 2) == 3, 5)
     return False
 
 
@@ -158,8 +155,10 @@ def test_overload_is_refused_and_the_rest_is_served(start):
     assert service.predict("a", poses(0))["windows"]
 
 
-def test_sigterm_drops_readiness_finishes_posts_saves_and_closes_sockets(start, fresh):
-    service = start(Service, "--drain-s", 3).ready()
+def test_sigterm_drops_readiness_finishes_posts_saves_and_closes_sockets(
+    start, fresh, storage, opened
+):
+    service = start(Service, "--drain-s", 3, data=storage).ready()
     with (
         connect(service.stream_url("a"), proxy=None) as stream,
         socket.create_connection(("127.0.0.1", service.port)) as slow,
@@ -174,57 +173,8 @@ def test_sigterm_drops_readiness_finishes_posts_saves_and_closes_sockets(start, 
             stream.recv(30)
         slow.sendall(BODY[-5:])
         assert slow.recv(12) == b"HTTP/1.1 200"
-    assert service.process.wait(30) == 0 and Archive(service.data).survey()["v"] == (3, 3)
-
-
-WRITER = """
-import itertools, sys, time, numpy as np
-from pathlib import Path
-from model.formats.cube import Cube, CubeFolder
-from service.storage.archive import Archive
-from service.saliency.journal import LOOK, Lesson
-data = Path(sys.argv[1])
-cube = Cube.of("v", np.random.default_rng(0).random((500, 9, 16)), "noise")
-for number in itertools.count(1):
-    CubeFolder(data).write(cube)
-    looks = {"v": b"".join(LOOK.pack(second, 9) for second in range(2000))}
-    Archive(data).save([Lesson(sys.argv[2], number, time.time(), looks)])
-    print(flush=True)
-"""
-
-
-def test_kill_9_during_writes_leaves_every_file_whole(tmp_path):
-    for delay_s in (0.002, 0.011, 0.017, 0.029, 0.043):
-        command = [sys.executable, "-c", WRITER, tmp_path, str(delay_s)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
-            assert writer.stdout.readline()
-            threading.Event().wait(delay_s)
-            writer.kill()
-        assert CubeFolder(tmp_path).read("v").info.seconds == 500
-        maps = Archive(tmp_path).read("v").maps
-        assert len(maps) == 2000 and len(set(maps.values())) == 1
-
-
-def test_a_full_disk_fails_the_write_and_loses_nothing(start, fresh):
-    service = start(Service, "--admin-key", "k" * 16).ready()
-    admin, rng = {"authorization": "Bearer " + "k" * 16}, np.random.default_rng(0)
-    small, large = (Cube.of("v", rng.random((n, 9, 16)), "noise").encode() for n in (5, 500))
-    assert service.http.put("/admin/videos/v", content=small, headers=admin).is_success
-    Archive(service.data).reset("nothing")
-
-    # To the process, a limit on file size is a full disk.
-    _, unlimited = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (40_000, unlimited))
-    with load(service) as statuses:
-        assert service.http.put("/admin/videos/v", content=large, headers=admin).status_code == 507
-        for _ in range(3):
-            watch(service, fresh(), "v", 0, 99, 0)
-        eventually(lambda: service.metric("foreview_task_failures_total", task="save"), 60)
-    assert statuses.keys() == {200} and CubeFolder(service.data).read("v").info.seconds == 5
-    assert Archive(service.data).survey() == {}
-
-    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-    assert service.stop(signal.SIGTERM) == 0 and Archive(service.data).survey()["v"] == (100, 3)
+    assert service.process.wait(30) == 0
+    assert Audiences(opened(storage)).survey()["v"] == (3, 3)
 
 
 def test_clients_that_vanish_stall_or_flood_harm_nobody(redis_service, fresh):
@@ -297,12 +247,13 @@ def test_a_post_that_waits_to_be_asked_for_its_body_is_asked(memory_service):
 
 
 def test_a_model_is_rolled_out_and_back_under_load_and_a_bad_one_is_refused(
-    start, command, tmp_path
+    start, command, tmp_path, storage, database
 ):
     one, two = (
-        each.ready() for each in [start(Service, "--admin-key", "k" * 16) for _ in range(2)]
+        each.ready()
+        for each in [start(Service, "--admin-key", "k" * 16, data=storage) for _ in range(2)]
     )
-    admin, data = {"authorization": "Bearer " + "k" * 16}, ("--data", one.data)
+    admin, data = {"authorization": "Bearer " + "k" * 16}, storage_flag(storage)
     graph = onnx.load(SHIPPED_MODEL)
     graph.metadata_props[0].value = graph.metadata_props[0].value.replace(
         '"name":"realtime"', '"name":"next"'
@@ -323,8 +274,9 @@ def test_a_model_is_rolled_out_and_back_under_load_and_a_bad_one_is_refused(
         assert two.http.put("/admin/model", content=b"rubbish", headers=admin).status_code == 422
         command("models", "rollback", *data)
         eventually(lambda: serving("realtime-"))
-        assert not (one.data / "models/current.onnx").exists()
-        bad.replace(one.data / "models/current.onnx")  # behind the commands' back
+        with database.transaction(write=True) as link:  # behind the commands' back
+            assert [row.role for row in link.execute(MODELS.select())] == ["previous"]
+            link.execute(MODELS.insert(), model_row("current", bad.read_bytes()))
         eventually(lambda: one.metric("foreview_task_failures_total", task="model"))
         assert serving("realtime-")
     assert statuses.keys() == {200} and one.metric("foreview_model_info") == 1

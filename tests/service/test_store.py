@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from contextlib import aclosing
 
 import pytest
 
@@ -95,26 +94,16 @@ def test_every_store_agrees_with_the_one_in_memory(run, fresh):
     run(test)
 
 
-def test_a_note_is_swapped_only_if_it_is_unchanged(run, fresh):
+def test_a_record_is_swapped_only_if_it_is_unchanged(run, fresh):
     a, b = fresh(), fresh()
 
     async def test(store):
-        assert await store.read_notes([a, b]) == [b"", b""]
-        swapped = await store.swap_notes([a, b, a], [b"", b"x", b""], [b"\0one", b"two", b"three"])
+        assert await store.read_counted([a, b]) == [b"", b""]
+        swapped = await store.swap_counted(
+            [a, b, a], [b"", b"x", b""], [b"\0one", b"two", b"three"]
+        )
         assert swapped == [True, False, False]
-        assert await store.read_notes([a, b]) == [b"\0one", b""]
-
-    run(test)
-
-
-def test_listeners_hear_what_is_published(run):
-    async def test(store):
-        async with aclosing(store.messages()) as messages, asyncio.timeout(20):
-            heard = asyncio.ensure_future(anext(messages))
-            while not heard.done():
-                await store.publish(b"news")
-                await asyncio.sleep(0.02)
-            assert heard.result() == b"news"
+        assert await store.read_counted([a, b]) == [b"\0one", b""]
 
     run(test)
 

@@ -8,7 +8,9 @@ from click.testing import CliRunner
 from PIL import Image
 
 from foreview import main
-from model.formats.cube import CubeFolder
+from model.formats.cube import Cube
+from service.storage.cubes import Cubes
+from service.storage.database import CUBES
 
 
 @pytest.fixture(autouse=True)
@@ -42,11 +44,13 @@ def test_add_replace_list_show_remove():
 @pytest.mark.parametrize(
     "video", ["../../up", "/abs/olute", "..", "犀/🦏", "a\x1b[2J\nb\x00\u202e", "犀" * 256]
 )
-def test_any_id_is_harmless(video, tmp_path):
+def test_any_id_is_harmless(video, tmp_path, storage, database, monkeypatch):
+    if isinstance(storage, str):
+        monkeypatch.setenv("FOREVIEW_DATABASE", storage)
     output = videos("add", video, "maps.npy", "--fps", "1") + videos("list") + videos("show", video)
     assert len(output.splitlines()) == 8
     assert output.replace("\n", "").isprintable()
-    assert CubeFolder(tmp_path / "data").read(video).info.video == video
+    assert Cubes(database).read(video).info.video == video
     assert len(list(tmp_path.glob("*.saliency.png"))) == 1
     assert videos("remove", video).strip().isprintable()
 
@@ -68,25 +72,33 @@ def test_a_bad_id_is_refused(video):
         (["missing.mp4"], 2, "does not exist"),
     ],
 )
-def test_a_refusal_leaves_the_earlier_cube(arguments, status, cause, tmp_path):
+def test_a_refusal_leaves_the_earlier_cube(arguments, status, cause):
     np.save("bad.npy", np.full((1, 9, 16), np.nan))
     Path("bad.mp4").write_text("Not found")
     videos("add", "zoo", "maps.npy", "--fps", "1")
-    cube = CubeFolder(tmp_path / "data").path("zoo")
-    before = cube.read_bytes()
+    videos("show", "zoo")
+    before = Path("zoo.saliency.cube").read_bytes()
     assert cause in videos("add", "zoo", *arguments, status=status)
-    assert cube.read_bytes() == before
+    assert "zoo.saliency.cube" in videos("show", "zoo")
+    assert Path("zoo.saliency.cube").read_bytes() == before
+    assert Cube.decode(before).info.seconds == 6
 
 
-def test_a_damaged_cube_is_reported_and_can_be_removed(tmp_path):
+def test_a_damaged_cube_is_reported_and_can_be_removed(tmp_path, opened):
     for video in ("good", "bad"):
         videos("add", video, "maps.npy", "--fps", "1")
-    CubeFolder(tmp_path / "data").path("bad").write_text("{")
-    listing = videos("list")
-    assert "good" in listing
-    assert "not a Foreview cube" in listing
+    with opened(tmp_path / "data").transaction(write=True) as link:
+        link.execute(CUBES.update().where(CUBES.c.video == "bad").values(file=b"{"))
+    assert "good" in videos("list")
     assert "not a Foreview cube" in videos("show", "bad", status=1)
     videos("remove", "bad")
+
+
+def test_reading_makes_no_folder_and_a_mistyped_one_is_not_changed(tmp_path):
+    assert "No videos" in videos("list", "--data", "typo")
+    for command in ("remove", "reset"):
+        assert "does not exist" in videos(command, "zoo", "--data", "typo", status=1)
+    assert not (tmp_path / "typo").exists()
 
 
 def test_help_loads_nothing_heavy():

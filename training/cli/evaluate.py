@@ -48,17 +48,18 @@ if TYPE_CHECKING:
 @click.option(
     "--json", "json_file", type=options.NewFile(".json"), help="Write the full report here."
 )
-@options.data
+@options.storage
 @options.device
 def evaluate(
     traces: tuple[Path, ...], models: tuple[Path, ...], audiences: tuple[int, ...],
     baselines: bool, patterns: tuple[str, ...], whole: bool, far: bool, details: bool,
-    per_video: bool, stream: Path | None, json_file: Path | None, data: Path, device: "Device",
+    per_video: bool, stream: Path | None, json_file: Path | None, storage: Path | str,
+    device: "Device",
 ) -> None:  # fmt: skip
     """Score model files on trace files or folders, beside a head that stays still."""
     from model.formats.atomic import atomic_write
-    from model.formats.cube import CubeFolder
     from model.formats.trace import read_videos
+    from service.storage.cubes import Cubes
     from training.data.content import cube_of
     from training.evaluation.contenders import load_models, model_rows
     from training.evaluation.evaluate import evaluate
@@ -84,7 +85,7 @@ def evaluate(
     streamed = simulate(asked, everyone, unscored, links) if links else []
 
     report: Report = {}
-    cubes = CubeFolder(data)
+    cubes = Cubes(options.opened(storage))
     for name in dict.fromkeys(video.set for video in scored.values()):
         content = any(cube_of(video, cubes) for video in scored.values() if video.set == name)
         rows, pairs = model_rows(

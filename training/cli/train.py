@@ -35,15 +35,15 @@ traces_argument = click.argument("traces", nargs=-1, required=True, type=options
 @click.option("--out", type=options.FOLDER, default="runs/latest", help="The run's folder.")
 @click.option("--steps", type=click.IntRange(1), help="Overrides the config's.")
 @click.option("--seed", type=click.IntRange(0), help="Overrides the config's.")
-@options.data
+@options.storage
 @options.device
 def train(
-    traces: tuple[Path, ...], config: str | None, base: Path | None, out: Path, data: Path,
+    traces: tuple[Path, ...], config: str | None, base: Path | None, out: Path, storage: Path | str,
     device: "Device", **overrides: int | None,
 ) -> None:  # fmt: skip
     """Train a model on trace files or folders. Run it again to resume."""
-    from model.formats.cube import CubeFolder
     from model.formats.trace import read_videos
+    from service.storage.cubes import Cubes
     from training.fit.base_model import BaseModelFile
     from training.fit.config import Config, read_config
     from training.fit.processes import this_process
@@ -55,7 +55,9 @@ def train(
         settings = settings.for_fine_tuning(start.preset)
     settings = settings.model_copy(update={k: v for k, v in overrides.items() if v is not None})
     with this_process(device) as process, _logging(process.leads):
-        state = Trainer(read_videos(traces), CubeFolder(data), settings, process, start).run(out)
+        state = Trainer(
+            read_videos(traces), Cubes(options.opened(storage)), settings, process, start
+        ).run(out)
     if process.leads and not state.best_step:
         click.echo("No step improved on the first weights, so those are what the run exports.")
     if process.leads:
@@ -93,14 +95,19 @@ def export(run: Path, out: Path, force: bool, name: str | None, score: tuple[Pat
 @click.option("--config", default="experiments", metavar="FILE|NAME", help="The list of runs.")
 @click.option("--runs", type=options.FOLDER, default="runs/experiments", help="Keeps the models.")
 @click.option("--out", type=options.FOLDER, default="docs/experiments", help="Gets the results.")
-@options.data
+@options.storage
 @options.device
 def experiments(
-    traces: tuple[Path, ...], config: str, runs: Path, out: Path, data: Path, device: "Device"
+    traces: tuple[Path, ...],
+    config: str,
+    runs: Path,
+    out: Path,
+    storage: Path | str,
+    device: "Device",
 ) -> None:
     """Run the paper's experiments, and write their tables and plots. Run it again to resume."""
-    from model.formats.cube import CubeFolder
     from model.formats.trace import read_videos
+    from service.storage.cubes import Cubes
     from training.evaluation.experiments.plan import read_plan
     from training.evaluation.experiments.report import write_report
     from training.evaluation.experiments.runs import Laboratory
@@ -108,7 +115,9 @@ def experiments(
 
     plan = read_plan(config)
     with this_process(device) as process, _logging(True):
-        laboratory = Laboratory(read_videos(traces), CubeFolder(data), process, runs, plan.every)
+        laboratory = Laboratory(
+            read_videos(traces), Cubes(options.opened(storage)), process, runs, plan.every
+        )
         results = {name: laboratory.result(run) for name, run in plan.runs().items()}
     click.echo(f"Wrote {write_report(plan, results, out)}")
 

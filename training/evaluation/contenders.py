@@ -5,9 +5,9 @@ from itertools import product
 from pathlib import Path
 
 from model import SHIPPED_MODEL
-from model.formats.cube import CubeFolder
 from model.predictor import Predictor
 from model.runner import Device, Runner
+from service.storage.cubes import Cubes
 from training.evaluation.forecasts import ModelForecaster
 from training.evaluation.protocol import MAX_AUDIENCE, Forecaster
 
@@ -20,7 +20,7 @@ def load_models(paths: Sequence[Path], device: Device) -> dict[str, Predictor]:
 
 
 def model_rows(
-    predictors: Mapping[str, Predictor], audiences: Sequence[int], cubes: CubeFolder | None = None
+    predictors: Mapping[str, Predictor], audiences: Sequence[int], cubes: Cubes | None = None
 ) -> tuple[dict[str, Forecaster], list[tuple[str, str]]]:
     """Each model at each audience, with and without cubes; and later models against the first."""
     rows: dict[str, Forecaster] = {}

@@ -13,11 +13,11 @@ import numpy as np
 from model.arrays import Floats
 from model.features import history
 from model.features.saliency import Saliency
-from model.formats.cube import CubeFolder
 from model.formats.trace import Video
 from model.predictor import Answers, Predictor, Query
 from model.sphere import tile_centres, tile_index, wrap
 from model.tiles.tiling import Kind, Tiling, TilingKey, build_tiling
+from service.storage.cubes import Cubes
 from training.data.content import cube_of
 from training.evaluation.protocol import (
     DIRECTION_S,
@@ -43,7 +43,7 @@ class ModelForecaster:
 
     predictor: Predictor
     audience: int = 0  # how many other viewers it may see
-    cubes: CubeFolder | None = None
+    cubes: Cubes | None = None
 
     def __call__(self, case: Case) -> Forecast:
         instants_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)

@@ -17,8 +17,8 @@ from tqdm import tqdm
 
 from model.arrays import Ints
 from model.errors import ForeviewError
-from model.formats.cube import CubeFolder
 from model.formats.trace import Video
+from service.storage.cubes import Cubes
 from training.data.content import cube_of
 from training.data.samples import Batch, Samples
 from training.data.split import split
@@ -36,7 +36,7 @@ class Trainer:
     def __init__(
         self,
         videos: Sequence[Video],
-        cubes: CubeFolder,
+        cubes: Cubes,
         config: Config,
         process: Process,
         base: BaseModelFile | None = None,

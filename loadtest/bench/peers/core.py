@@ -13,13 +13,14 @@ import numpy as np
 
 from model.features import audience, history
 from model.features.saliency import Saliency
-from model.formats.cube import CubeFolder
 from model.formats.trace import read_videos
 from model.predictor import Predictor, Query
 from model.runner import Runner
 from model.sphere import quaternion_angles
 from model.tiles.tiling import TilingKey, build_tiling
 from service.process import reuse_freed_memory
+from service.storage.cubes import Cubes
+from service.storage.migration import open_database
 
 # Keeps a session's last 42 poses: a second and a bit, at the benchmark's 30 a second.
 APPEND = f"""
@@ -35,7 +36,7 @@ return results
 class Core:
     def __init__(self) -> None:
         self.predictor, self.tiling = Predictor(Runner(device="cpu")), build_tiling(TilingKey())
-        cubes, self.videos = CubeFolder(Path(os.environ["PEER_DATA"])), {}
+        cubes, self.videos = Cubes(open_database(Path(os.environ["PEER_DATA"]))), {}
         for video in read_videos([Path(os.environ["PEER_TRACES"])]):
             cube, (seconds, looks) = cubes.read(video.name), video.looks
             sums = audience.as_maps(seconds, audience.look_maps(looks).sum(axis=1))

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from model import SHIPPED_MODEL
-from model.formats.cube import Cube, CubeFolder
+from model.formats.cube import Cube
 from model.runner import Runner
+from service.storage.cubes import Cubes
 
 
 @pytest.fixture
@@ -58,9 +59,9 @@ def test_a_model_is_no_different_from_its_copy(run, trace_file, crowd):
     assert output.count("| +0.000 (+0.000 to +0.000) | +0.000") == 2
 
 
-def test_cubes_add_rows_with_content(run, trace_file, crowd, tmp_path):
+def test_cubes_add_rows_with_content(opened, run, trace_file, crowd, tmp_path):
     maps = np.random.default_rng(0).exponential(size=(15, 9, 16))
-    CubeFolder(tmp_path / "data").write(Cube.of("film", maps, "noise"))
+    Cubes(opened(tmp_path / "data")).write(Cube.of("film", maps, "noise"))
     files = trace_file(crowd(), crowd("bare")), trace_file(crowd("bare", set_name="other"))
     output, report = run(*files, "--audience", 0)
     _, alone, content = report["lab"].values()

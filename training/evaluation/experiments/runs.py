@@ -15,11 +15,11 @@ from pydantic import BaseModel
 from model.arrays import Floats
 from model.cmmst.paper import Paper
 from model.formats.atomic import atomic_write
-from model.formats.cube import CubeFolder
 from model.formats.trace import Video
 from model.predictor import Predictor
 from model.runner import Runner
 from model.sphere import tile_index
+from service.storage.cubes import Cubes
 from training.data.split import split
 from training.evaluation.correlation import viewer_correlation
 from training.evaluation.forecasts import ModelForecaster
@@ -53,7 +53,7 @@ class Result(BaseModel):
 @dataclass(frozen=True)
 class Laboratory:
     videos: Sequence[Video]
-    cubes: CubeFolder
+    cubes: Cubes
     process: Process
     folder: Path
     every: int
