@@ -13,7 +13,18 @@ if TYPE_CHECKING:
     from loadtest.connections import Transport
     from loadtest.summary import Summary
 
-_PARTS = ("servers", "model", "inputs", "scale", "commands", "faults", "soak", "accuracy")
+_PARTS = (
+    "servers",
+    "model",
+    "inputs",
+    "isolation",
+    "scale",
+    "fleet",
+    "commands",
+    "faults",
+    "soak",
+    "accuracy",
+)
 
 
 @click.command()

@@ -1,18 +1,12 @@
 """Posts that are smaller, larger or odder than the usual one."""
 
-import asyncio
-import random
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from loadtest.bench.rig import Rig
 from loadtest.connections import Target
-from loadtest.generator import Run, flat_out, on_schedule, run_load
 from loadtest.scripts import altered
-from loadtest.summary import summarise
 from training.evaluation.tables import markdown
-
-_BYSTANDERS = 100
 
 
 def _windows(count: int, length_s: float) -> Callable[[dict[str, Any]], Mapping[str, Any]]:
@@ -52,25 +46,4 @@ def measure(rig: Rig) -> str:
             own = altered(scripts, change)
             _, idle_ms = rig.wrk(target, 1, own)  # first, so that the tiling is built
             rows.append([name, f"{rig.wrk(target, scripts=own)[0]:,.0f}", f"{idle_ms:.2f}"])
-
-        rng = random.Random(0)
-        zooming = altered(scripts, lambda _: {"fov": [rng.uniform(10, 170), rng.uniform(10, 170)]})
-
-        async def beside(others: int) -> Run:
-            bystanders = on_schedule(target, scripts, _BYSTANDERS, rig.seconds)
-            zoomers = [flat_out(target, zooming, others, rig.seconds, others)] if others else []
-            return (await asyncio.gather(bystanders, *zoomers))[0]
-
-        tails = [summarise(run_load(beside(others)), _BYSTANDERS) for others in (0, 1)]
-    latencies = [
-        [name, f"{s.p50_ms:.1f}", f"{s.p99_ms:.1f}"]
-        for name, s in zip(
-            ("Alone", "Beside a client with a new fov in every post"), tails, strict=True
-        )
-    ]
-    return "\n\n".join(
-        [
-            markdown(["Post", "Posts a second", "Idle median, ms"], rows),
-            markdown([f"{_BYSTANDERS} players", "p50, ms", "p99, ms"], latencies),
-        ]
-    )
+    return markdown(["Post", "Posts a second", "Idle median, ms"], rows)

@@ -16,7 +16,7 @@ _AROUND_TT = np.maximum(*steps(TILES[:, None], TILES)) <= 1
 def attention(case: Case, ahead_I: Floats) -> Floats:
     """[N, I, T]: the audience maps that the model reads. Their mean is 1; with nobody, all is."""
     video, count = saliency.Saliency(audience=case.audience_maps()), len(case.second_N)
-    maps = saliency.fetch([video] * count * count, np.add.outer(case.second_N, ahead_I))
+    maps = saliency.fetch([video] * count, np.add.outer(case.second_N, ahead_I))
     return maps.audience_BTC
 
 
