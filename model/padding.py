@@ -16,7 +16,7 @@ class PaddedSession:
     """Construction runs every size once, so that no player waits for a first run."""
 
     def __init__(self, session: InferenceSession, sizes: model_file.Contract, device: str) -> None:
-        self._bound = {size: _Bound(session, sizes.blank_inputs(size), device) for size in SIZES}
+        self._bound = {size: _Bound(session, sizes, size, device) for size in SIZES}
 
     def run(self, inputs: tuple[Floats, ...]) -> tuple[Floats, Floats]:
         parts = []
@@ -32,14 +32,19 @@ def padded_size(count: int) -> int:
 
 
 class _Bound:
-    def __init__(self, session: InferenceSession, blank: tuple[Floats, ...], device: str) -> None:
+    """The buffers of one batch size."""
+
+    def __init__(
+        self, session: InferenceSession, sizes: model_file.Contract, size: int, device: str
+    ) -> None:
+        blank, names = sizes.blank_inputs(size), sizes.input_names
         self._session, self._binding, self._staged = session, session.io_binding(), blank
-        outputs = session.run(model_file.OUTPUTS, dict(zip(model_file.INPUTS, blank, strict=True)))
+        outputs = session.run(model_file.OUTPUTS, dict(zip(names, blank, strict=True)))
         self._inputs, self._outputs = (
             [OrtValue.ortvalue_from_numpy(array.copy(), device) for array in arrays]
             for arrays in (blank, outputs)
         )
-        for name, value in zip(model_file.INPUTS, self._inputs, strict=True):
+        for name, value in zip(names, self._inputs, strict=True):
             self._binding.bind_ortvalue_input(name, value)
         for name, value in zip(model_file.OUTPUTS, self._outputs, strict=True):
             self._binding.bind_ortvalue_output(name, value)

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from model.arrays import Bools, Floats
-from model.features import saliency
+from model.features import memory, saliency
 from model.features.audience import CELLS, COLUMNS, ROWS
 from model.features.saliency import Maps, Saliency
-from model.formats.model_file import model_inputs
 from model.runner import Runner
 from model.sphere import tile_centres, unit_vectors, vector_angles, wrap
 from model.tiles import mixture
@@ -70,10 +69,14 @@ class Predictor:
         self._general_C = np.array(runner.info.general_prior, np.float32)
         self._usual = sample(DEFAULT_WINDOWS_W2[None], DEFAULT_INSTANTS, self.contract)
 
-    def predict(self, trajectory_BH3: Floats, queries: Sequence[Query]) -> list[Answers]:
-        """No answer depends on the other queries of its batch."""
+    def predict(
+        self, trajectory_BH3: Floats, queries: Sequence[Query], memory_BDX: Floats | None = None
+    ) -> list[Answers]:
+        """No answer depends on the other queries of its batch. With no memory, sessions are new."""
+        if memory_BDX is None:
+            memory_BDX = memory.blank(len(queries))["means"]
         videos = self.saliency_inputs(queries)
-        return self.answers(queries, videos, self.run(trajectory_BH3, videos))
+        return self.answers(queries, videos, self.run(trajectory_BH3, memory_BDX, videos))
 
     def saliency_inputs(self, queries: Sequence[Query]) -> SaliencyInputs:
         position_B = np.array([query.position for query in queries], np.float64)
@@ -82,8 +85,10 @@ class Predictor:
         maps = _fetch(queries, position_B[:, None] + rate_B[:, None] * self._saliency_T)
         return SaliencyInputs(position_B, rate_B, maps)
 
-    def run(self, trajectory_BH3: Floats, videos: SaliencyInputs) -> tuple[Floats, Floats]:
-        return self.runner.run(model_inputs(trajectory_BH3, videos.maps))
+    def run(
+        self, trajectory_BH3: Floats, memory_BDX: Floats, videos: SaliencyInputs
+    ) -> tuple[Floats, Floats]:
+        return self.runner.run(self.contract.inputs(trajectory_BH3, videos.maps, memory_BDX))
 
     def answers(
         self, queries: Sequence[Query], videos: SaliencyInputs, outputs: tuple[Floats, Floats]

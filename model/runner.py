@@ -37,6 +37,7 @@ class Runner:
             raise ForeviewError(f"cannot read the model {path}: {error.strerror}") from None
         self._session = cpu_session(graph, path)
         self.info = _read_info(self._session, path)
+        self._input_names = self.info.contract.input_names
         self.name = f"{self.info.name}-{hashlib.sha256(graph).hexdigest()[:8]}"
         self.device = "cpu"
         self._padded: PaddedSession | None = None
@@ -56,7 +57,7 @@ class Runner:
         if self._padded:
             return self._padded.run(inputs)
         mixture, direction = self._session.run(
-            model_file.OUTPUTS, dict(zip(model_file.INPUTS, inputs, strict=True))
+            model_file.OUTPUTS, dict(zip(self._input_names, inputs, strict=True))
         )
         return mixture, direction
 
@@ -88,10 +89,10 @@ def _read_info(session: InferenceSession, path: Path) -> model_file.ModelInfo:
         version = json.loads(text)["format_version"]
     except (ValueError, LookupError, TypeError):
         raise ForeviewError(f"{path} is not a model that `foreview export` wrote") from None
-    if version != model_file.FORMAT_VERSION:
+    if version not in range(1, model_file.FORMAT_VERSION + 1):
         raise ForeviewError(
             f"{path} has format version {version}, "
-            f"and this Foreview reads {model_file.FORMAT_VERSION}"
+            f"and this Foreview reads 1 to {model_file.FORMAT_VERSION}"
         )
     try:
         info = model_file.ModelInfo.model_validate_json(text)

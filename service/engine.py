@@ -17,6 +17,7 @@ from service.api.schema import Post
 from service.errors import ApiError, Cause
 from service.inference import admission
 from service.inference.batcher import Batcher, Job
+from service.inference.memories import Memories
 from service.inference.models import Models
 from service.inference.pipeline import Observer, Pipeline
 from service.inference.tiling_cache import TilingCache
@@ -51,6 +52,7 @@ class Engine:
         self._demo_writer = CountWriter(demo, _DEMO_SECONDS)
         self.draining = False
         self._store = RedisStore(settings.redis) if settings.redis else MemoryStore()
+        self._memories = Memories(self._store)
         self._tilings = TilingCache()
         self._learner = Learner(self._store, self._count)
         observers: list[Observer] = [self._learner, Scorer()]
@@ -65,7 +67,7 @@ class Engine:
         # Costly posts have a queue and a thread of their own, so that they delay only each other.
         self._ordinary, self._costly = (
             Batcher(
-                Pipeline(self._store, self.models, observers, thread).answer,
+                Pipeline(self._memories, self.models, observers, thread).answer,
                 lambda: self.models.current.max_batch,
             )
             for thread in (None, ThreadPoolExecutor(1, "costly-posts"))
@@ -131,6 +133,7 @@ class Engine:
         work = [
             self._ordinary.run(),
             self._costly.run(),
+            self._memories.save_when_idle(),
             self._cache.run(),
             self._demo_cache.run(),
             background.every(LEARN_EVERY_S, "learn", self._learner.learn),

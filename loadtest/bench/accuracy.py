@@ -31,6 +31,7 @@ from training.evaluation.protocol import (
 
 _INSTANTS_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)
 _SECONDS_W2 = NEAR_S[:, None] + (0, 1)
+_LONGEST_POST = 120  # in poses
 
 
 def measure(rig: Rig) -> str:
@@ -71,8 +72,9 @@ class _Player:
         trace, due = case.trace, np.linspace(second - 1, second, POSTS_A_SECOND + 1)
         ends = np.searchsorted(trace.t, due + 1e-3)
         if second == case.second_N[0]:
-            # A real player was posting before its first scored second too.
-            ends[0] = np.searchsorted(trace.t, second - 2)
+            # A real player was posting before its first scored second too, and is remembered.
+            for first in range(0, ends[0], _LONGEST_POST):
+                self._post(video, trace, np.arange(first, min(first + _LONGEST_POST, ends[0])))
         *earlier, last = (np.arange(min(start, end - 1), end) for start, end in pairwise(ends))
         for poses in earlier:
             self._post(video, trace, poses)

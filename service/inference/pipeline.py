@@ -7,12 +7,13 @@ from time import perf_counter
 from typing import NamedTuple, Protocol, TypeVar
 
 from model.arrays import Floats
-from model.features import history
+from model.features import history, memory
 from service.inference import replies
 from service.inference.batcher import Job
+from service.inference.memories import Memories
 from service.inference.models import Models
 from service.inference.poses import BadPoses, NewPoses, take_poses
-from service.sessions import Store, Unavailable
+from service.sessions import Unavailable
 from service.telemetry import metrics
 
 T = TypeVar("T")
@@ -41,12 +42,13 @@ class Pipeline:
 
     def __init__(
         self,
-        store: Store,
+        memories: Memories,
         models: Models,
         observers: Sequence[Observer],
         thread: Executor | None = None,
     ) -> None:
-        self._store, self._models, self._observers, self._thread = store, models, observers, thread
+        self._memories, self._models = memories, models
+        self._observers, self._thread = observers, thread
 
     async def answer(self, jobs: list[Job]) -> None:
         watch = _Stopwatch()
@@ -63,25 +65,32 @@ class Pipeline:
         watch.lap("poses")
 
         # Saliency needs no history, so it is gathered while Redis answers.
-        appending = asyncio.create_task(self._store.append([job.session for job in jobs], chunks))
+        appending = asyncio.create_task(self._memories.exchange(jobs, chunks))
         await asyncio.sleep(0)
         model = self._models.current
         predictor, gathering = model.predictor, _Stopwatch()
         videos = predictor.saliency_inputs(queries)
         gathering.lap("saliency")
         try:
-            held, degraded = await appending, False
+            stored, degraded = await appending, False
         except Unavailable:
-            held, degraded = chunks, True
+            stored, degraded = chunks, True
             metrics.DEGRADED.inc(len(jobs))
         watch.lap("store")
 
+        held = new.unpack(stored[: len(jobs)])
         trajectory_BH3, history_s = history.resample(
-            *new.unpack(held), new.now_B, predictor.contract.history_samples
+            *held, new.now_B, predictor.contract.history_samples
         )
+        if degraded:
+            memory_BDX = memory.blank(len(jobs))["means"]
+        else:
+            memory_BDX = self._memories.advance(jobs, stored[len(jobs) :], held, new)
         watch.lap("features")
 
-        outputs = await _run(model.thread, lambda: predictor.run(trajectory_BH3, videos))
+        outputs = await _run(
+            model.thread, lambda: predictor.run(trajectory_BH3, memory_BDX, videos)
+        )
         watch.lap("model")
 
         def write_replies() -> list[tuple[list[int], list[bytes]]]:

@@ -33,14 +33,12 @@ class NewPoses(NamedTuple):
     now_B: Floats
 
     def chunks(self) -> list[bytes]:
-        """Each post's last second, as the store keeps it."""
-        recent_N = self.now_B[self.owner_N] - self.poses_N["t"] <= history.KEPT_S
-        poses_N = self.poses_N.compress(recent_N)
-        stored_N = np.empty(len(poses_N), _STORED)
-        stored_N["tick"] = _ticks(poses_N["t"])
-        stored_N["yaw"], stored_N["pitch"] = poses_N["yaw"], poses_N["pitch"]
+        """Each post's poses, as the store keeps them."""
+        stored_N = np.empty(len(self.poses_N), _STORED)
+        stored_N["tick"] = _ticks(self.poses_N["t"])
+        stored_N["yaw"], stored_N["pitch"] = self.poses_N["yaw"], self.poses_N["pitch"]
         data = stored_N.tobytes()
-        ends_B = np.bincount(self.owner_N[recent_N]).cumsum() * _STORED.itemsize
+        ends_B = np.bincount(self.owner_N).cumsum() * _STORED.itemsize
         return [data[start:end] for start, end in pairwise([0, *ends_B.tolist()])]
 
     def unpack(self, held: Sequence[bytes]) -> tuple[Records, Ints]:

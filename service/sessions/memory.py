@@ -1,10 +1,10 @@
 """The store of a service that runs alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cachetools import TTLCache
 
-from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, RECORD_BYTES
+from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, MEMORY_TTL_S, RECORD_BYTES
 
 _SESSIONS = 100_000
 
@@ -14,14 +14,22 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._histories: TTLCache[str, bytes] = TTLCache(_SESSIONS, HISTORY_TTL_S)
+        self._memories: TTLCache[str, bytes] = TTLCache(_SESSIONS, MEMORY_TTL_S)
         self._counted: TTLCache[str, bytes] = TTLCache(_SESSIONS, COUNTED_TTL_S)
 
-    async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
+    async def append(
+        self,
+        sessions: Sequence[str],
+        chunks: Sequence[bytes],
+        read: Sequence[str] = (),
+        write: Mapping[str, bytes] | None = None,
+    ) -> list[bytes]:
         results = []
         for session, chunk in zip(sessions, chunks, strict=True):
             self._histories[session] = result = _appended(self._histories.get(session, b""), chunk)
             results.append(result)
-        return results
+        self._memories.update(write or {})
+        return results + [self._memories.get(key, b"") for key in read]
 
     async def read_counted(self, sessions: Sequence[str]) -> list[bytes]:
         return [self._counted.get(session, b"") for session in sessions]

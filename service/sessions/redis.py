@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, cast
 
@@ -11,7 +11,7 @@ import hiredis
 from redis.asyncio import RedisCluster
 from redis.exceptions import ClusterCrossSlotError
 
-from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, RECORD_BYTES
+from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, MEMORY_TTL_S, RECORD_BYTES
 from service.sessions.breaker import FAILURES, Breaker
 from service.sessions.connection import connect, disconnect
 
@@ -19,8 +19,9 @@ log = logging.getLogger("foreview.store")
 
 # Players wait for an append. Nobody waits for the rest.
 _APPEND_DEADLINE_S, _BACKGROUND_DEADLINE_S = 0.05, 1.0
-# The calls that may be under way at once: ordinary posts, costly posts, and learning.
-_CONNECTIONS = 3
+# The calls that may be under way at once: ordinary posts, costly posts, memories and learning.
+_CONNECTIONS = 4
+_HISTORY, _MEMORY, _COUNTED = (f"foreview:1:{kind}:" for kind in ("history", "memory", "counted"))
 
 # A key, and its script's other arguments.
 _Row = tuple[str | bytes, ...]
@@ -39,9 +40,11 @@ return results"""
 
 
 _APPEND = _for_each_row(
-    "key, chunk",
+    "key, action, chunk",
     f"""
+  if action == 'write' then return redis.call('SET', key, chunk, 'EX', '{MEMORY_TTL_S}') end
   local size, held = {RECORD_BYTES}, redis.call('GET', key) or ''
+  if action == 'read' then return held end
   for start = 1, #chunk, size do
     local at = held:find(chunk:sub(start, start + size - 1), 1, true)
     if not at or at % size ~= 1 then break end
@@ -77,16 +80,29 @@ class RedisStore:
         """Connects, if Redis is there. If not, posts are answered as degraded until it is."""
         await self._breaker.start()
 
-    async def append(self, sessions: Sequence[str], chunks: Sequence[bytes]) -> list[bytes]:
-        return await self._call(_APPEND, _APPEND_DEADLINE_S, "history", sessions, chunks)
+    async def append(
+        self,
+        sessions: Sequence[str],
+        chunks: Sequence[bytes],
+        read: Sequence[str] = (),
+        write: Mapping[str, bytes] | None = None,
+    ) -> list[bytes]:
+        rows: list[_Row] = [(_MEMORY + key, b"write", data) for key, data in (write or {}).items()]
+        written = len(rows)
+        rows += [
+            (_HISTORY + key, b"append", new) for key, new in zip(sessions, chunks, strict=True)
+        ]
+        rows += [(_MEMORY + key, b"read", b"") for key in read]
+        results = await self._breaker.call(lambda: self._run(_APPEND, rows), _APPEND_DEADLINE_S)
+        return results[written:]
 
     async def read_counted(self, sessions: Sequence[str]) -> list[bytes]:
-        return await self._call(_READ, _BACKGROUND_DEADLINE_S, "counted", sessions)
+        return await self._on_counted(_READ, sessions)
 
     async def swap_counted(
         self, sessions: Sequence[str], old: Sequence[bytes], new: Sequence[bytes]
     ) -> list[bool]:
-        swapped = await self._call(_SWAP, _BACKGROUND_DEADLINE_S, "counted", sessions, old, new)
+        swapped = await self._on_counted(_SWAP, sessions, old, new)
         return list(map(bool, swapped))
 
     async def close(self) -> None:
@@ -106,18 +122,11 @@ class RedisStore:
                 raise result
         return None
 
-    async def _call(
-        self,
-        script: str,
-        deadline_s: float,
-        kind: str,
-        sessions: Sequence[str],
-        *columns: Sequence[bytes],
+    async def _on_counted(
+        self, script: str, sessions: Sequence[str], *columns: Sequence[bytes]
     ) -> list[Any]:
-        """The script's result for each session's key of this kind."""
-        prefix = f"foreview:1:{kind}:"
-        rows = list(zip([prefix + session for session in sessions], *columns, strict=True))
-        return await self._breaker.call(lambda: self._run(script, rows), deadline_s)
+        rows = list(zip([_COUNTED + session for session in sessions], *columns, strict=True))
+        return await self._breaker.call(lambda: self._run(script, rows), _BACKGROUND_DEADLINE_S)
 
     async def _run(self, script: str, rows: list[_Row]) -> list[Any]:
         if not isinstance(self._redis, RedisCluster):

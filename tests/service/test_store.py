@@ -66,6 +66,17 @@ def test_what_a_session_keeps(run, fresh, posts, kept):
     run(test)
 
 
+def test_memories_are_written_and_read_in_the_same_call_as_histories(run, fresh):
+    a, b = fresh(), fresh()
+
+    async def test(store):
+        assert await store.append([], [], [], {a: b"old", b: b"\0b"}) == []
+        results = await store.append([a], [chunk(1)], [b, a, fresh()], {a: b"new"})
+        assert results == [chunk(1), b"\0b", b"new", b""]
+
+    run(test)
+
+
 def test_sessions_are_apart_whatever_their_ids(run, fresh):
     base = fresh()
     sessions = [base + end for end in ("", " ", "{a}", "{a}b", "\r\n", "é", "*", ":x")]

@@ -10,9 +10,9 @@ import numpy as np
 
 from model.arrays import Floats, Ints
 from model.errors import ForeviewError
-from model.features import history, saliency
+from model.features import history, memory, saliency
 from model.features.audience import COLUMNS, ROWS
-from model.formats.model_file import Contract, model_inputs
+from model.formats.model_file import Contract
 from model.formats.trace import Video
 from model.sphere import tile_index
 from training.data import players
@@ -104,7 +104,7 @@ class Samples:
         nearest_S = np.abs(ahead_S[:, None] - instants_T).argmin(axis=1)
         prior_BTC = saliency.prior(maps, self.general_prior, np.eye(len(instants_T), dtype="f4"))
         return Batch(
-            model_inputs(trajectory_BH3, maps),
+            self._contract.inputs(trajectory_BH3, maps, memory.blank(count)["means"]),
             ahead_S.astype(np.float32),
             truth_BS2.astype(np.float32),
             (now_B1 + ahead_S <= end_B1).astype(np.float32),

@@ -73,7 +73,7 @@ class ModelForecaster:
             ]
             # The network never sees the question, so one run answers them all.
             videos = predictor.saliency_inputs(asked[0])
-            outputs = predictor.run(trajectory_NH3[batch], videos)
+            outputs = predictor.run(trajectory_NH3[batch], case.memory_NDX[batch], videos)
             for queries, parts in zip(asked, answers, strict=True):
                 parts += predictor.answers(queries, videos, outputs)
         return [

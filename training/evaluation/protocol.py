@@ -5,6 +5,7 @@ N moments · P poses
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from model.arrays import Bools, Floats, Ints, Records
 from model.features import audience, history
 from model.formats.trace import Trace, Video
+from training.data.memories import Memories, spans
 
 HORIZON_S = 5
 MAX_AUDIENCE = 48
@@ -57,9 +59,15 @@ class Case:
         t = self.trace.t
         end_N = self._newest() + 1
         start_N = np.searchsorted(t, t[end_N - 1] - history.KEPT_S)
-        pose_P = np.concatenate([np.arange(*span) for span in zip(start_N, end_N, strict=True)])
+        pose_P, moment_P = spans(start_N, end_N)
         poses_P = history.pack(t[pose_P], self.trace.yaw_deg[pose_P], self.trace.pitch_deg[pose_P])
-        return poses_P, np.repeat(np.arange(len(end_N)), end_N - start_N), t[end_N - 1]
+        return poses_P, moment_P, t[end_N - 1]
+
+    @cached_property
+    def memory_NDX(self) -> Floats:
+        """The session's memory at each moment, from the start of the trace up to then."""
+        now_N = self.trace.t[self._newest()]
+        return Memories([self.trace]).at(np.zeros(len(now_N), int), now_N)
 
     def last_pose(self) -> tuple[Floats, Floats]:
         newest_N = self._newest()

@@ -93,9 +93,9 @@ def _trace(network: torch.nn.Module, sizes: model_file.Contract) -> onnx.ModelPr
         program = torch.onnx.export(
             network,
             tuple(map(torch.as_tensor, sizes.blank_inputs(3))),
-            input_names=model_file.INPUTS,
+            input_names=sizes.input_names,
             output_names=model_file.OUTPUTS,
-            dynamic_shapes=[{0: batch}] * len(model_file.INPUTS),
+            dynamic_shapes=[{0: batch}] * len(sizes.input_names),
             # Left as they are, weights keep their names, so the file can be fine-tuned.
             optimize=False,
             external_data=False,
