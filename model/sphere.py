@@ -4,6 +4,7 @@ Yaw is 0 at the centre of the equirectangular frame and grows to the right. Pitc
 Vectors are (right, up, forward).
 """
 
+from functools import cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,12 +13,8 @@ from model.arrays import Floats, Ints
 
 Axes: TypeAlias = Literal["webxr", "unity", "unreal"]
 
-# Which of (x, y, z, w) to take, and with what sign, to spell the same rotation in WebXR's axes.
-_TO_WEBXR: dict[Axes, tuple[list[int], Floats]] = {
-    "webxr": ([0, 1, 2, 3], np.array([1.0, 1.0, 1.0, 1.0])),
-    "unity": ([0, 1, 2, 3], np.array([-1.0, -1.0, 1.0, 1.0])),
-    "unreal": ([1, 2, 0, 3], np.array([-1.0, -1.0, 1.0, 1.0])),
-}
+# The axes that point right, up and forward. Other conventions can be spelled out in the same way.
+NAMED_AXES = {"webxr": "x,y,-z", "unity": "x,y,z", "unreal": "y,z,x"}
 
 
 def wrap(angle_deg: Floats) -> Floats:
@@ -33,8 +30,23 @@ def unwrap(yaw_deg: Floats) -> Floats:
     return unwrapped
 
 
-def to_webxr(xyzw: Floats, axes: Axes) -> Floats:
-    order, sign = _TO_WEBXR[axes]
+def basis(axes: str) -> Floats:
+    """[right, up, forward] as rows, from a name or a spelling as in `NAMED_AXES`."""
+    parts = NAMED_AXES.get(axes, axes).split(",")
+    return np.array([np.eye(3)["xyz".index(p[-1])] * (-1 if "-" in p else 1) for p in parts])
+
+
+@cache
+def _webxr_parts(axes: str) -> tuple[Ints, Floats]:
+    """Which of (x, y, z, w) to take, and with what sign, to spell a rotation in WebXR's axes."""
+    change = basis(axes) * [[1], [1], [-1]]
+    # The axis of a rotation changes as a vector does, and turns round in a mirror.
+    sign = change.sum(axis=1) * np.linalg.det(change)
+    return np.append(np.abs(change).argmax(axis=1), 3), np.append(sign, 1)
+
+
+def to_webxr(xyzw: Floats, axes: str) -> Floats:
+    order, sign = _webxr_parts(axes)
     return xyzw[..., order] * sign
 
 
@@ -65,6 +77,13 @@ def angles_quaternion(yaw_deg: Floats, pitch_deg: Floats) -> Floats:
         ],
         axis=-1,
     )
+
+
+def turn_right(xyzw: Floats, yaw_deg: float) -> Floats:
+    """WebXR quaternions turned about the vertical, with their pitch and roll kept."""
+    sin, cos = np.sin(np.radians(yaw_deg) / -2), np.cos(np.radians(yaw_deg) / 2)
+    turned: Floats = cos * xyzw + xyzw[..., [2, 3, 0, 1]] * [sin, sin, -sin, -sin]
+    return turned
 
 
 def vector_angles(right: Floats, up: Floats, forward: Floats) -> tuple[Floats, Floats]:

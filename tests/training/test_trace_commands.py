@@ -64,7 +64,7 @@ def test_show_summarises_and_takes_any_name_as_plain_text():
 def test_import_needs_only_the_base_install():
     script = (
         "import sys; sys.modules.update(matplotlib=None, torch=None, scipy=None)\n"
-        "from training.trace_commands import traces\n"
+        "from training.cli.traces import traces\n"
         "assert 'pyarrow' not in sys.modules\n"
         "traces('import log.csv --out a.parquet'.split())"
     )

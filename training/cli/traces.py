@@ -1,9 +1,10 @@
 """`foreview traces import` and `show`."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +14,10 @@ from service.cli import options
 if TYPE_CHECKING:
     from model.formats.trace import Video
 
-_FIELDS = ("video", "viewer", "take", "t", "x", "y", "z", "w", "yaw", "pitch")
+_FIELDS = (
+    "video", "viewer", "take", "t", "x", "y", "z", "w",
+    "forward_x", "forward_y", "forward_z", "yaw", "pitch",
+)  # fmt: skip
 _LISTED_VIDEOS = 20
 _PLOTTED_VIDEOS = 24
 
@@ -41,6 +45,18 @@ def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
     return name
 
 
+def _axes(_: click.Context, __: click.Parameter, axes: str | None) -> str | None:
+    from model.sphere import NAMED_AXES
+
+    if axes is None or (axes := axes.lower().replace(" ", "").replace("−", "-")) in NAMED_AXES:
+        return axes
+    if sorted(re.sub(r"[-+](?=\w)", "", axes).split(",")) != ["x", "y", "z"]:
+        raise click.BadParameter(
+            f"give {', '.join(NAMED_AXES)}, or the axes to the right, up and forward, as in x,y,-z"
+        )
+    return axes
+
+
 def _finite(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
     if number is not None and not math.isfinite(number):
         raise click.BadParameter(f"{number} is not a finite number")
@@ -64,6 +80,7 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
     callback=_columns,
     help=f"The column that holds a field: {', '.join(_FIELDS)}. Repeat as needed.",
 )
+@click.option("--where", metavar="SQL", help="Read only such rows: \"device = 'Head'\".")
 @click.option("--header", help="Column names for files without any: 't,yaw,pitch'.")
 @click.option("--encoding", default="utf-8", callback=_encoding, help="Of text files.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark.")
@@ -80,7 +97,10 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
     help="Where the video starts: at time 0, or at each viewing's first pose.",
 )
 @click.option(
-    "--axes", type=click.Choice(["webxr", "unity", "unreal"]), help="Of quaternions; else webxr."
+    "--axes",
+    callback=_axes,
+    metavar="RIGHT,UP,FORWARD",
+    help="Of quaternions and directions, as in x,z,y; or webxr (the default), unity or unreal.",
 )
 @click.option(
     "--yaw-offset",
@@ -88,7 +108,11 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
     callback=_finite,
     help="Degrees right of the frame's centre that yaw 0, or the identity pose, faces.",
 )
-@click.option("--angle-unit", type=click.Choice(["degrees", "radians"]))
+@click.option(
+    "--angle-unit",
+    type=click.Choice(["degrees", "radians", "fraction"]),
+    help="A fraction runs from 0 to 1 across the frame, from its top left.",
+)
 @click.option("--yaw-direction", type=click.Choice(["right", "left"]), help="Else right.")
 @click.option("--pitch-direction", type=click.Choice(["up", "down", "from-top"]), help="Else up.")
 @click.option(
@@ -96,26 +120,31 @@ def _finite(_: click.Context, __: click.Parameter, number: float | None) -> floa
     type=click.Choice(["sort", "split"]),
     help="Where time goes back: sort the rows, or start another viewing.",
 )
+@click.option(
+    "--gaps",
+    type=click.Choice(["hold", "split"]),
+    help="Where rows stop for a while: hold the last pose, or end the trace.",
+)
+@click.option("--allow-tilt", is_flag=True, help="Allow a head that is often far from upright.")
 @click.option("--skip-bad-rows", is_flag=True, help="Count faulty rows and go on.")
 @click.option("--exact-names", is_flag=True, help="Allow names that differ only in case.")
 def import_(
-    sources: tuple[Path, ...], out: Path, force: bool, set_name: str | None, encoding: str,
-    rewinds: Literal["sort", "split"] | None, skip_bad_rows: bool, exact_names: bool,
-    **conventions: Any,
-) -> None:  # fmt: skip
+    sources: tuple[Path, ...], out: Path, force: bool, set_name: str | None, **given: Any
+) -> None:
     """Read head logs, as files or folders, into one trace file.
 
-    Reads Wu's and Corbillon's published layouts, and any CSV or Parquet with a time and either a
-    quaternion or yaw and pitch. Where a file is ambiguous, it stops and names the option to pass.
+    Reads Wu's and Corbillon's published layouts, and any CSV, JSON or Parquet with a time and a
+    quaternion, a direction, or yaw and pitch. Text may be gzipped. Where a file is ambiguous, it
+    stops and names the option to pass.
     """
     from model.formats.trace import read_videos
-    from training.data.importers.settings import Conventions, Settings
+    from training.data.importers.settings import Settings
     from training.data.importers.sources import import_logs
 
-    if conventions["fps"] and conventions["time_unit"]:
+    settings = Settings(**given)
+    if settings.fps and settings.time_unit:
         raise click.UsageError("pass --fps or --time-unit, not both")
     options.keep_unless(force, out)
-    settings = Settings(Conventions(**conventions), encoding, skip_bad_rows, rewinds, exact_names)
     report = import_logs(sources, out, settings, set_name)
     click.echo("\n".join([*report.lines(), "", *_summary(read_videos([out]))]))
     click.echo(f"Wrote {out}. Check its conventions with `foreview traces show`.")

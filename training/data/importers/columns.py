@@ -1,32 +1,34 @@
 """Which column is which, by the names that people give them."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from itertools import product
 from typing import NamedTuple
 
 from model.errors import ForeviewError
+from training.data.importers.table import Table
 
 QUATERNION, ANGLES = ("x", "y", "z", "w"), ("yaw", "pitch")
+VECTOR = ("forward_x", "forward_y", "forward_z")
 
 _HEAD = "(?:head|hmd|headset|camera|cam|view|viewport|pose)?"
-_ROTATION = "(?:q|quat|quaternion|unitquaternion|rot|rotation|orientation|rotationq)"
+_ROTATION = f"{_HEAD}(?:q|quat|quaternion|unitquaternion|rot|rotation|orientation|rotationq)"
+_FORWARD = f"{_HEAD}(?:forward|fwd|dir|direction|look|lookdir|lookdirection|view)(?:vec|vector)?"
 # Each field's spellings, without case or punctuation. The first pattern that finds a column wins.
 _SPELLINGS = {
     "video": ["(?:video|clip|movie|content|asset)(?:id|name|title)?"],
-    "viewer": [
-        "(?:viewer|user|participant|subject)(?:id|name|no|number)?|uid",
-        "session(?:id)?",
-    ],
+    "viewer": ["(?:viewer|user|participant|subject)(?:id|name|no|number)?|uid", "session(?:id)?"],
     "take": ["take", "session(?:id)?"],
     "t": [
         "(?:playback|media|video|presentation|current)(?:time|timestamp|position)|position|pts",
         "t|ts|time|timestamp|elapsed|elapsedtime|seconds",
-        "frame(?:id|index|no|number)?",
+        "frame(?:id|index|no|number)?|noframes",
     ],
-    **{part: [f"{_HEAD}{_ROTATION}{part}", part] for part in QUATERNION},
-    "yaw": [f"{_HEAD}yaw(?:angle)?", "longitude|lon|azimuth"],
-    "pitch": [f"{_HEAD}pitch(?:angle)?", "latitude|lat|elevation"],
+    **{part: [_ROTATION + part, part] for part in QUATERNION},
+    **{part: [_FORWARD + part[-1], part[-1]] for part in VECTOR},
+    "yaw": [f"{_HEAD}yaw(?:angle)?", "longitude|lon|azimuth", "u"],
+    "pitch": [f"{_HEAD}pitch(?:angle)?", "latitude|lat|elevation", "v"],
 }
 _UNITS = {
     "s": "s|secs?|seconds?",
@@ -37,66 +39,91 @@ _UNITS = {
     "radians": "rad|radians?",
 }
 _UNIT = "|".join(f"(?P<{unit}>{spelling})" for unit, spelling in _UNITS.items())
-_PATTERNS = {
-    field: [re.compile(f"(?:{spelling})(?:(?:in)?(?:{_UNIT}))?") for spelling in spellings]
-    for field, spellings in _SPELLINGS.items()
-}
+_ANY = "|".join(spelling for spellings in _SPELLINGS.values() for spelling in spellings)
+_KNOWN = re.compile(f"(?:{_ANY}|{_ROTATION}|{_FORWARD})(?:(?:in)?(?:{_UNIT}))?")
 
 
 class Column(NamedTuple):
+    """A column, and what its name says about it."""
+
     name: str
     unit: str | None
+    exact: bool  # whether the name leaves no doubt, as `media_time` does and `time` does not
+    depth: int = 0  # how many parts of a dotted name were passed over to know it
 
 
 def count_known(names: Sequence[str], mapped: Mapping[str, str]) -> int:
-    return sum(bool(_candidates(field, names, mapped)) for field in _PATTERNS if field != "take")
+    wanted = {_plain(name) for name in mapped.values()}
+    return sum(name in wanted or bool(_KNOWN.fullmatch(name)) for name in set(map(_plain, names)))
 
 
-def has_all(names: Sequence[str], mapped: Mapping[str, str]) -> bool:
-    return all(_candidates(field, names, mapped) for field in mapped)
-
-
-def find(field: str, names: Sequence[str], mapped: Mapping[str, str], path: Path) -> Column | None:
-    found = _candidates(field, names, mapped)
-    if len(found) > 1:
+def find(table: Table, field: str, mapped: Mapping[str, str] | None = None) -> Column | None:
+    mapped, names = mapped or table.settings.column, table.cells.column_names
+    if len(found := candidates(field, names, mapped)) > 1:
         raise ForeviewError(
-            f"{path}: the columns {' and '.join(repr(column.name) for column in found)} could "
-            f"each be {field}. Choose with --column {field}=NAME, or rename one"
+            f"{table.path}: the columns {' and '.join(repr(column.name) for column in found)} "
+            f"could each be {field}. Choose one, as in {option(field, found[0].name)}"
         )
     if field in mapped and not found:
-        raise ForeviewError(f"{path} has no column {mapped[field]!r}, only {', '.join(names)}")
+        only = ", ".join(names)
+        raise ForeviewError(f"{table.path} has no column {mapped[field]!r}, only {only}")
     return found[0] if found else None
 
 
-def pose_fields(names: Sequence[str], mapped: Mapping[str, str], path: Path) -> tuple[str, ...]:
-    """A quaternion, which keeps roll, unless there is none or the user mapped the angles."""
-    for fields in (ANGLES,) if mapped.keys() & ANGLES else (QUATERNION, ANGLES):
-        if all(_candidates(field, names, mapped) for field in fields):
-            return fields
-    raise ForeviewError(
-        f"{path} has neither x, y, z and w nor yaw and pitch among its columns: "
-        f"{', '.join(names)}. Map them with --column FIELD=NAME"
-    )
+def require(table: Table, field: str, mapped: Mapping[str, str] | None = None) -> Column:
+    if column := find(table, field, mapped):
+        return column
+    raise _missing(table, f"no column for {field}", [field])
 
 
-def _candidates(field: str, names: Sequence[str], mapped: Mapping[str, str]) -> list[Column]:
-    if field in mapped:
-        wanted = mapped[field]
+def pose(table: Table) -> list[Column]:
+    """What the user mapped, or else the plainest columns; a quaternion first, as it keeps roll."""
+    mapped, names = table.settings.column, table.cells.column_names
+    chosen = [fields for fields in (ANGLES, VECTOR) if mapped.keys() & fields]
+    ranks = {}
+    for fields in chosen or (QUATERNION, ANGLES, VECTOR):
+        if all(found := [candidates(field, names, mapped) for field in fields]):
+            name, _, exact, depth = found[-1][0]
+            ranks[fields] = (fields == VECTOR and not exact, name in table.tuples, depth)
+    if not ranks:
+        lacks = f"no quaternion (x, y, z, w), direction ({', '.join(VECTOR)}) or yaw and pitch"
+        raise _missing(table, lacks, ANGLES)
+    return [require(table, field) for field in min(ranks, key=ranks.__getitem__)]
+
+
+def option(field: str, name: str) -> str:
+    return f"--column {shlex.quote(f'{field}={name}')}"
+
+
+def candidates(field: str, names: Sequence[str], mapped: Mapping[str, str]) -> list[Column]:
+    if wanted := mapped.get(field):
         found = [name for name in names if name == wanted]
         found = found or [name for name in names if _plain(name) == _plain(wanted)]
-        return [Column(name, _stated_unit(name)) for name in found]
+        # In a name that we do not know, only a word of its own is a unit: `items` holds no ms.
+        unit = re.search(rf"[\W_](?:{_UNIT})[)\]]?$", found[0].lower()) if found else None
+        exact = field != "t" or bool(re.match(_SPELLINGS["t"][0], _plain(wanted)))
+        return [Column(name, unit.lastgroup if unit else None, exact) for name in found]
     free = [name for name in names if _plain(name) not in map(_plain, mapped.values())]
-    for pattern in _PATTERNS[field]:
-        if matches := [(name, m) for name in free if (m := pattern.fullmatch(_plain(name)))]:
-            return [Column(name, match.lastgroup) for name, match in matches]
+    depths = range(max((name.count(".") for name in free), default=0) + 1)
+    for depth, spelling in product(depths, _SPELLINGS[field]):
+        pattern = re.compile(f"(?:{spelling})(?:(?:in)?(?:{_UNIT}))?")
+        matches = [(name, pattern.fullmatch(_plain(name, depth))) for name in free]
+        exact = spelling == _SPELLINGS[field][0]
+        if columns := [Column(name, m.lastgroup, exact, depth) for name, m in matches if m]:
+            return columns
     return []
 
 
-def _stated_unit(name: str) -> str | None:
-    """In a name that we do not know, only a word of its own is a unit: `items` holds no ms."""
-    match = re.search(rf"[\W_](?:{_UNIT})[)\]]?$", name.lower())
-    return match.lastgroup if match else None
+def _missing(table: Table, lacks: str, fields: Sequence[str]) -> ForeviewError:
+    names = table.cells.column_names
+    alike = {f: name for f in fields for name in names if len(f) > 1 and f in name.lower()}
+    example = " ".join(option(*pair) for pair in alike.items())
+    return ForeviewError(
+        f"{table.path} has {lacks} among its {len(names)} columns: {', '.join(names)}. "
+        + (f"Choose, as in {example}" if alike else "Map them with --column FIELD=NAME")
+    )
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w°]|_", "", name.lower())
+def _plain(name: str, depth: int = 0) -> str:
+    """Without case or punctuation, or the first `depth` parts of a name such as `data.head.yaw`."""
+    return re.sub(rf"^(\w+\.(?! )){{0,{depth}}}|[^\w°]|_", "", name.lower())

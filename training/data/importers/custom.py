@@ -1,128 +1,158 @@
-"""Any table with a time and a quaternion, or a time, yaw and pitch."""
+"""Any table with a time and a pose."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from model.arrays import Floats, Ints
 from model.errors import ForeviewError
-from model.sphere import angles_quaternion, to_webxr
-from training.data.importers import columns, names, units, wu
+from model.formats.trace import MAX_GAP_S, NAMES, NUMBERS
+from model.sphere import turn_right
+from training.data.importers import columns, poses, published
 from training.data.importers.columns import Column
-from training.data.importers.formats import read_table
-from training.data.importers.log import Log, unit_quaternions
-from training.data.importers.report import Report
-from training.data.importers.rotations import about_vertical, compose
-from training.data.importers.settings import Settings
-from training.data.importers.table import Table
+from training.data.importers.table import PER_SECOND, Table, database, flags, matches
+from training.data.importers.timeline import Log, owners
 
-_ANGLE_OPTIONS = {"--angle-unit", "--yaw-direction", "--pitch-direction"}
+_DAY_S = 86_400
+# Text that states its own unit, and the SQL that reads it.
+_CLOCKS = {
+    r"^\d{4}[-/]\d\d[-/]\d\d[T ]\d\d?:": ("dates", "replace(t, ',', '.')", "TIMESTAMPTZ"),
+    r"^\d+:\d\d:\d\d([.,]\d+)?$": ("h:m:s", "replace(t, ',', '.')", "INTERVAL"),
+    r"^\d+:\d\d[.,]\d+$": ("m:s", "'0:' || replace(t, ',', '.')", "INTERVAL"),
+}
 
 
-def read(path: Path, settings: Settings, report: Report) -> Log:
-    given = settings.conventions
-    table = read_table(path, settings, report, given.header)
-    header = table.cells.column_names
-    if columns.has_all(header, wu.COLUMNS) and given.axes is None:
+def read(table: Table) -> Log:
+    given, header = table.settings, table.cells.column_names
+    if not given.axes and all(columns.candidates(f, header, published.WU) for f in published.WU):
         raise ForeviewError(
-            f"{path} has the columns of Wu's logs. Keep it at Experiment_1/<viewer>/video_<n>.csv, "
-            "so that training knows the test videos. For logs of your own in this form, pass "
-            "--axes unity --yaw-offset 90"
+            f"{table.path} has the columns of Wu's logs. Keep it at "
+            "Experiment_1/<viewer>/video_<n>.csv, so that training knows the test videos. "
+            "For logs of your own in this form, pass --axes unity --yaw-offset 90"
         )
-    pose = [_column(table, field) for field in columns.pose_fields(header, given.column, path)]
-    time = _column(table, "t")
-    (video, video_source), (viewer, viewer_source) = _names(table, "video"), _names(table, "viewer")
-    viewings = _find(table, "take")
-    take = table.text(viewings.name) if viewings else pa.repeat("", len(table.lines))
-    used = {video_source, viewer_source, *(c.name for c in (time, viewings, *pose) if c)}
-    report.note(f"Video from: {video_source}. Viewer from: {viewer_source}")
-    if unused := [name for name in header if name and name not in used]:
-        report.note(f"Columns not used: {', '.join(unused)}")
+    pose, time = columns.pose(table), columns.require(table, "t")
+    names, sources = zip(*(_names(table, field) for field in (*NAMES, "take")), strict=True)
+    table.report.notes.append("Video from: {}. Viewer from: {}".format(*sources))
+    used = {"", *sources, *(column.name for column in (time, *pose))}
+    if unused := [name for name in header if name not in used]:
+        table.report.notes.append(f"Columns not used: {', '.join(unused)}")
 
-    if (t := table.clock(time.name)) is None:
-        numbers = table.numbers(time.name, *(column.name for column in pose))
-        t, values = numbers[:, 0], numbers[:, 1:]
-    elif given.time_unit or given.fps:
-        raise ForeviewError(f"{path}: {time.name} states its own unit. Drop --time-unit and --fps")
-    else:
-        time, values = Column(time.name, "s"), table.numbers(*(column.name for column in pose))
+    clock = _clock(table, time.name)
+    values = table.numbers(*(column.name for column in (pose if clock else [time, *pose])))
     if not table.kept.any():
-        raise ForeviewError(f"{path} has no usable rows")
-
-    owner = (_codes(video) << 42 | _codes(viewer) << 21 | _codes(take))[table.kept]
-    logged = _steps(t[table.kept], owner, np.argsort(owner, stable=True))
-    if "t" not in given.column and (repeats := int((logged == 0).sum())) > len(logged) / 2 + 10:
-        raise ForeviewError(
-            f"{path}: {time.name} stands still in {repeats:,} of {len(owner):,} rows, whose poses "
-            f"would be lost. Pass --column t=NAME, to choose a finer time or to confirm this one"
-        )
-    steps = _steps(t[table.kept], owner, np.lexsort((t[table.kept], owner)))
-    t = units.seconds(table, time, t, float(np.median(steps[steps > 0])) if steps.any() else 0)
-    xyzw = _quaternions(table, pose, values)
-    report.note(f"Yaw offset: {given.yaw_offset or 0:g}°")
-    if given.yaw_offset:
-        xyzw = compose(about_vertical(given.yaw_offset), xyzw)
-    return Log.of(table, video, viewer, t, xyzw, take)
+        raise ForeviewError(f"{table.path} has no usable rows. {'. '.join(table.report.lines())}")
+    time, t = clock or (time, values[:, 0])
+    t = _seconds(table, time, t, owners(names))
+    table.report.notes.append(f"Yaw offset: {given.yaw_offset or 0:g}°")
+    xyzw = poses.read(table, pose, values[:, -len(pose) :])
+    xyzw = turn_right(xyzw, given.yaw_offset) if given.yaw_offset else xyzw
+    # A trace file's times are media time by definition.
+    trace_file = table.path.suffix == ".parquet" and {*NAMES, *NUMBERS} <= {*header}
+    return Log(table, names, t, xyzw, None if trace_file else time)
 
 
-def _find(table: Table, field: str) -> Column | None:
-    mapped = table.settings.conventions.column
-    return columns.find(field, table.cells.column_names, mapped, table.path)
-
-
-def _column(table: Table, field: str) -> Column:
-    if (column := _find(table, field)) is None:
-        raise ForeviewError(
-            f"{table.path} has no column for {field} among {', '.join(table.cells.column_names)}. "
-            f"Name it with --column {field}=NAME"
-        )
-    return column
-
-
-def _names(table: Table, field: str) -> tuple[pa.Array, str]:
-    """Each row's video or viewer, and where it came from."""
-    given = table.settings.conventions
-    if name := getattr(given, field):
-        source = f"--{field}"
-    elif name := given.names and names.from_path(table.path, given.names).get(field):
-        source = "--names"
-    elif column := _find(table, field):
-        return names.from_column(table, column.name), column.name
-    elif field == "viewer":
-        name, source = table.path.stem, "the file's name"
+def _clock(table: Table, name: str) -> tuple[Column, Floats] | None:
+    """Seconds, if the column holds durations, dates or times of day."""
+    cells, start = table.cells[name], table.kept.argmax()
+    if pa.types.is_duration(cells.type):
+        unit, seconds = "s", pc.divide(cells.cast(pa.int64()), PER_SECOND[cells.type.unit])
     else:
+        top = pc.utf8_trim_whitespace(cells[start : start + 10].cast(pa.string()))
+        if not (pattern := next((p for p in _CLOCKS if matches(top, p).any()), None)):
+            return None
+        unit, text, kind = _CLOCKS[pattern]
+        query = f"if(regexp_matches(t, '{pattern}'), epoch(try_cast({text} AS {kind})), NULL)"
+        rows = database().from_arrow(pa.table({"t": table.text(name)}))
+        seconds = rows.project(query).to_arrow_table()[0]
+    if table.settings.time_unit or table.settings.fps:
+        raise ForeviewError(f"{table.path}: {name} states its own unit. Drop --time-unit and --fps")
+    table.reject(flags(seconds.is_null()), name, "which is not a time")
+    t = seconds.to_numpy()
+    if unit == "h:m:s" and np.ptp(t[table.kept]) > 0.9 * _DAY_S:
+        t = np.where(t < _DAY_S / 2, t + _DAY_S, t)  # past midnight
+    return Column(name, unit, columns.require(table, "t").exact), t
+
+
+def _seconds(table: Table, column: Column, t: Floats, owner: Ints) -> Floats:
+    given, rows = table.settings, np.flatnonzero(table.kept)
+    rows = rows[np.lexsort((t[rows], owner[rows]))]
+    steps = np.diff(t[rows])[np.diff(owner[rows]) == 0]
+    step = float(np.median(steps[steps > 0])) if steps.any() else 0
+    unit = given.time_unit or column.unit
+    # Read as milliseconds or frames, so short a step would be faster than any tracker.
+    if unit is None and step <= 0.5 and "frame" not in column.name.lower():
+        unit = "s"
+    per_second = given.fps or (unit and PER_SECOND.get(unit, 1.0))
+    if not per_second or (step / per_second > MAX_GAP_S and given.gaps != "hold"):
+        sparse = "too far to trace a head. Pass --gaps hold if rows come only on movement, or"
+        raise ForeviewError(
+            f"{table.quote(rows[:2][-1], column.name)}, and times are about {step:g} apart, "
+            f"{sparse if per_second else 'in an unknown unit. Pass'} --time-unit s, ms, us or ns, "
+            "or --fps RATE for frames"
+        )
+    table.report.notes.append(f"Time: {column.name}, in {'frames' if given.fps else unit}")
+    t = t / per_second
+    if given.time_origin is None and unit != "dates":
+        table.refuse(
+            (t < 0) | (t > _DAY_S),
+            column.name,
+            "which looks like a clock, not a position in a video. Pass --time-origin first to "
+            "count from each viewing's first pose, or --time-origin zero to keep it",
+        )
+    return t
+
+
+def _names(table: Table, field: str) -> tuple[pa.DictionaryArray, str]:
+    """Each row's video, viewer or take, and where it came from."""
+    given = table.settings
+    if name := getattr(given, field, None):
+        return table.repeat(_tidy(name)), f"--{field}"
+    if name := given.names and _from_path(table.path, given.names).get(field):
+        return table.repeat(_tidy(name)), "--names"
+    column = columns.find(table, field)
+    if field == "take" and given.video and not column:
+        # Videos that are put under one name are still different viewings.
+        column = next(iter(columns.candidates("video", table.cells.column_names, {})), None)
+    if column:
+        text = table.text(column.name).fill_null("").dictionary_encode().combine_chunks()
+        tidy = pa.array(map(_tidy, text.dictionary.to_pylist()), pa.string())
+        if field != "take":
+            unusable = matches(tidy, r"^$|[\x00-\x1f]")[text.indices]
+            table.reject(unusable, column.name, "which is not a name")
+        return tidy.dictionary_encode().take(text.indices), column.name
+    if field == "video":
         raise ForeviewError(
             f"{table.path} does not say which video was watched. Pass --video NAME, "
             "--column video=NAME, or a pattern such as --names '{video}/{viewer}.csv'"
         )
-    return pa.repeat(names.tidy(name), len(table.lines)), source
+    stem = Path(table.path.name.removesuffix(".gz")).stem
+    return table.repeat(_tidy(stem) if field == "viewer" else ""), "the file's name"
 
 
-def _quaternions(table: Table, pose: list[Column], values: Floats) -> Floats:
-    given = table.settings.conventions
-    if len(pose) == len(columns.ANGLES):
-        if given.axes:
-            raise ForeviewError(
-                f"{table.path} holds yaw and pitch, and --axes is for quaternions. "
-                "Use --yaw-direction and --pitch-direction"
-            )
-        return angles_quaternion(*units.degrees(table, pose[0], pose[1], values))
-    if misplaced := sorted(_ANGLE_OPTIONS.intersection(given.options())):
+def _from_path(path: Path, pattern: str) -> dict[str, str]:
+    """What a pattern such as `{video}/user_{viewer}.csv` finds at the end of a path."""
+    regex = re.escape(pattern.replace("\\", "/")).replace(r"\*", "[^/]*")
+    for field in NAMES:
+        regex = regex.replace(rf"\{{{field}\}}", f"(?P<{field}>[^/]+@)", 1)
+    # Matching as little and as much as possible must agree, or the split is a guess.
+    shortest, longest = (
+        re.search(f"/{regex.replace('+@)', repeat)}$", published.full_path(path), re.IGNORECASE)
+        for repeat in ("+?)", "+)")
+    )
+    if not (shortest and longest):
+        raise ForeviewError(f"{path} does not end as --names {pattern!r} says")
+    if shortest.groups() != longest.groups():
         raise ForeviewError(
-            f"{table.path} holds quaternions, and {misplaced[0]} is for yaw and pitch. "
-            "Use --axes, or choose the angles with --column yaw=NAME"
+            f"{path} fits --names {pattern!r} as {shortest.groups()} and as {longest.groups()}. "
+            "Spell out more of the pattern"
         )
-    axes = given.axes or "webxr"
-    table.report.note(f"Quaternion: {', '.join(column.name for column in pose)}, in {axes} axes")
-    return to_webxr(unit_quaternions(table, values, pose[-1].name), axes)
+    return shortest.groupdict()
 
 
-def _codes(text: pa.Array) -> Ints:
-    codes: Ints = text.dictionary_encode().indices.to_numpy().astype(np.int64)
-    return codes
-
-
-def _steps(t: Floats, owner: Ints, order: Ints) -> Floats:
-    steps: Floats = np.diff(t[order])[np.diff(owner[order]) == 0]
-    return steps
+def _tidy(name: str) -> str:
+    """One spelling for names that look the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())

@@ -1,137 +1,160 @@
-"""CSV and Parquet files as tables."""
+"""Files as flat tables. DuckDB parses text and JSON, and runs the row filter."""
 
 import csv
+import gzip
 import re
-from collections.abc import Mapping
-from itertools import product
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from model.errors import ForeviewError
-from training.data.importers import columns
-from training.data.importers.report import Report
-from training.data.importers.settings import Settings
-from training.data.importers.table import Table
+from training.data.importers import columns, nested
+from training.data.importers.table import Table, database, flags, has
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_DELIMITERS = ",;\t| "
-_TOP_LINES = 100
+# Cells stay text, so that `007` is still a name and a bad number can be quoted. DuckDB's sniffer
+# is off: it misses spaces, and takes blank or short rows for a sign of another separator.
+_CSV = """FROM read_csv($path, delim = $delimiter, columns = $types, quote = '"', escape = '"',
+    header = false, auto_detect = false, strict_mode = false, null_padding = true, nullstr = '\1',
+    parallel = false, buffer_size = 4000000)"""
+_JSON = """FROM read_json($path, maximum_object_size = 1000000000, ignore_errors = $lenient,
+    sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0)"""
 
 
-def read_table(path: Path, settings: Settings, report: Report, header: str | None = None) -> Table:
-    """`header` names the columns of a text file that does not name them itself."""
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        with path.open("rb") as file:
-            cells = pq.ParquetFile(file).read()
-        return Table(path, cells, np.arange(len(cells)) + 1, settings, report, "row")
-    try:
-        text = path.read_text(settings.encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise ForeviewError(
-            f"{path} is not {settings.encoding} text ({error}). "
-            "Save it as CSV, or name its encoding with --encoding"
-        ) from None
-    return _read_text(path, text, header, settings, report)
+def load(table: Table) -> Table:
+    """Fills the table from its file."""
+    if (suffix := table.path.suffix.lower()) in PARQUET_SUFFIXES:
+        # DuckDB would drop the unit of a duration, which only Arrow's metadata holds.
+        with table.path.open("rb") as file:
+            return _fill(table, pq.ParquetFile(file).read())
+    opener = gzip.open if suffix == ".gz" else open
+    with opener(table.path, "rt", encoding=table.settings.encoding) as text:
+        if not (top := "".join(islice(text, 100)).removeprefix("\ufeff")).strip():
+            raise ForeviewError(f"{table.path} is empty")
+        rest = iter(lambda: text.read(1 << 20) + text.readline(), "")
+        if not re.match(r'\s*(\{\s*"|\[\s*[{\[])', top):
+            return _load_csv(table, top.split("\n"), rest)
+        return _fill(table, _query(_JSON, chain([top], rest), lenient=table.settings.skip_bad_rows))
 
 
-def _read_text(
-    path: Path, text: str, header: str | None, settings: Settings, report: Report
-) -> Table:
-    if not text or text.isspace():
-        raise ForeviewError(f"{path} is empty")
-    lines = text.split("\n", _TOP_LINES)
-    if header:
-        names = _split(header, ",")
-        above, delimiter = _first_row(path, lines[:_TOP_LINES], len(names))
-        start = above
-    else:
-        above, delimiter = _header_row(path, lines[:_TOP_LINES], settings.conventions.column)
-        names, start = _split(lines[above].lstrip("#"), delimiter), above + 1
-    if titles := [number for number, line in enumerate(lines[:above], 1) if line.strip()]:
-        report.leave_out("lines above the table", len(titles), f"{path}, line {titles[0]}")
-
-    # Loggers end the header, the rows or both with a spare delimiter.
-    first = next((_split(line, delimiter) for line in lines[start:_TOP_LINES] if line.strip()), [])
-    if not any(first[len(names) :] + names[len(first) :]):
-        names = (names + [""] * len(first))[: len(first)]
-    body = "\n".join(lines[start:]).rstrip("\n") + "\n"
-    if body.isspace():
-        raise ForeviewError(f"{path} has no rows below its header")
-    if delimiter == " ":
-        body = re.sub(r"(?m)^ +| +$| +(?= )", "", body)
-    return _parse(path, body, start, names, delimiter, settings, report)
+def _query(sql: str, text: Iterable[str], **parameters: object) -> pa.Table:
+    """DuckDB reads a copy in UTF-8, since it would need a download for most other encodings."""
+    with TemporaryDirectory() as folder:
+        with (path := Path(folder, "log")).open("w", encoding="utf-8") as copy:
+            copy.writelines(text)
+        return database().sql(sql, params={"path": str(path), **parameters}).to_arrow_table()
 
 
-def _parse(
-    path: Path, body: str, start: int, names: list[str], delimiter: str, settings: Settings,
-    report: Report,
-) -> Table:  # fmt: skip
-    ragged: list[arrow_csv.InvalidRow] = []
-
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "skip"
-
-    cells = arrow_csv.read_csv(
-        pa.py_buffer(body.encode()),
-        # Without threads, and with empty lines kept, a row's number gives its line.
-        arrow_csv.ReadOptions(use_threads=False, column_names=names),
-        arrow_csv.ParseOptions(
-            delimiter=delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    lines = np.arange(len(cells) + len(ragged)) + start + 1
-    if len(lines) != body.count("\n"):
-        line = next((n for n, row in enumerate(body.split("\n"), 1) if row.count('"') % 2), 1)
-        raise ForeviewError(f"{path}, line {start + line}: a quote is not closed on its line")
-    for row in ragged:
-        if row.text.replace(delimiter, "").strip():
-            place = f"{path}, line {start + row.number}"
-            if not settings.skip_bad_rows:
-                raise ForeviewError(
-                    f"{place}: {row.text[:60]!r} does not have the table's {len(names)} cells. "
-                    "Correct it, or pass --skip-bad-rows"
-                )
-            report.leave_out("bad rows", 1, place)
-
-    trimmed = [pc.utf8_trim_whitespace(column) for column in cells.columns]
-    filled = np.any([pc.not_equal(column, "").to_numpy() for column in trimmed], axis=0)
-    lines = np.delete(lines, [row.number - 1 for row in ragged])[filled]
-    table = Table(path, pa.table(trimmed, names).filter(filled), lines, settings, report)
-    echoes = [pc.equal(c, name).to_numpy() for c, name in zip(trimmed, names, strict=True)]
-    table.leave_out(np.all(echoes, axis=0)[filled], "repeats of the header")
+def _fill(table: Table, cells: pa.Table) -> Table:
+    table.cells, table.tuples = nested.split_tuples(nested.flatten(cells))
+    table.kept = np.ones(len(table.cells), bool)
+    if where := table.settings.where:
+        typed = {"row": np.arange(len(table.kept))}
+        names = table.cells.column_names
+        for name in [name for name in names if name and name.lower() in where.lower()]:
+            typed[name] = text = table.text(name)
+            with suppress(pa.ArrowInvalid):
+                typed[name] = pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())
+        try:
+            passed = database().from_arrow(pa.table(typed)).project(f"({where}) IS TRUE")
+            table.leave_out(~flags(passed.to_arrow_table()[0]), "rows that fail --where")
+        except duckdb.Error as error:
+            raise ForeviewError(
+                f"{table.path}: --where takes SQL, such as \"device = 'Head'\" with its single "
+                f"quotes, on {', '.join(names)}. {str(error).splitlines()[0]}"
+            ) from None
     return table
 
 
-def _header_row(path: Path, lines: list[str], mapped: Mapping[str, str]) -> tuple[int, str]:
-    """The line and delimiter that spell the most known columns."""
+def _load_csv(table: Table, top: list[str], rest: Iterator[str]) -> Table:
+    above, delimiter = _first_line(table, top)
+    if titles := [f"{table.path}, line {n + 1}" for n in range(above) if top[n].strip()]:
+        table.report.leave_out("lines above the table", len(titles), titles[0])
+    header = table.settings.header
+    names = _split(header, ",") if header else _split(top[above].lstrip("#"), delimiter)
+    body = top[above + (not header) :]
+    table.first_line = len(top) - len(body) + 1
+    if not (first := next(filter(str.strip, body), "")):
+        raise ForeviewError(f"{table.path} has no rows below its header")
+    # Loggers end the header, the rows or both with a spare delimiter.
+    cells = _split(first, delimiter)
+    if not any(cells[len(names) :] + names[len(cells) :]):
+        names = (names + [""] * len(cells))[: len(cells)]
+
+    def tidy(text: str) -> str:
+        if len(cells) > len(names):
+            text = re.sub(r'(?<!")\([^()"\n]*\)', r'"\g<0>"', text)  # tuples without quotes
+        if delimiter == " ":
+            text = re.sub(r"(?m)^ +| +$| +(?= )", "", text)
+        # DuckDB passes over empty lines, and a row's number has to give its line.
+        return re.sub("\n(?=\n)", "\n" + delimiter, "\n" + text)[1:]
+
+    types = {f"c{index}": "VARCHAR" for index in range(len(names) + 1)}
+    raw = _query(_CSV, map(tidy, chain(["\n".join(body)], rest)), delimiter=delimiter, types=types)
+    _fill(table, raw.select(range(len(names))).rename_columns(names))
+    _check_rows(table, raw, names, delimiter)
+    return table
+
+
+def _check_rows(table: Table, raw: pa.Table, names: list[str], delimiter: str) -> None:
+    """`raw` has one column more than `names`, which only a row that is too long fills."""
+    idle = table.kept.copy()
+    for name, column in zip([*names, ""], raw.columns, strict=True):
+        if idle.any():
+            idle &= flags(pc.is_in(pc.utf8_trim_whitespace(column), pa.array([name, "", None])))
+        if has(column, "\n"):
+            row = pc.index(pc.match_substring(column, "\n"), True).as_py()
+            raise ForeviewError(f"{table.place(row)}: a quote is not closed on its line")
+    table.leave_out(idle, "blank rows and repeats of the header")
+    if not (ragged := table.kept & flags(pc.or_(raw[-2].is_null(), raw[-1].is_valid()))).any():
+        return
+    row, remedy = int(ragged.argmax()), "Correct it, or pass --skip-bad-rows"
+    cells = [column[row].as_py() for column in raw.columns if column[row].is_valid]
+    if most := ragged.sum() > table.kept.sum() / 2:
+        header = shlex.quote(",".join([*names, "other"][: len(cells)]))
+        remedy = (
+            f"{ragged.sum():,} rows are too {'short' if len(cells) < len(names) else 'long'}. "
+            f"Name the cells that they have, as in --header {header}"
+        )
+    if most or not table.settings.skip_bad_rows:
+        raise ForeviewError(
+            f"{table.place(row)}: {delimiter.join(cells)[:60]!r} does not have the table's "
+            f"{len(names)} cells. {remedy}"
+        )
+    table.leave_out(ragged, "bad rows")
+
+
+def _first_line(table: Table, top: list[str]) -> tuple[int, str]:
+    """The line and delimiter that spell the most known columns, or that first fit `--header`."""
 
     def score(choice: tuple[int, str]) -> tuple[bool, int]:
-        known = columns.count_known(_split(lines[choice[0]], choice[1]), mapped)
+        line, delimiter = top[choice[0]].strip("\r "), choice[1]
+        if header := table.settings.header:
+            cells = _split(line.rstrip().rstrip(delimiter), delimiter)
+            return False, len(cells) == len(_split(header, ","))
+        if delimiter not in line or (delimiter == " " and re.search(r"[,;\t|]", line.strip())):
+            return False, 0
+        known = columns.count_known(_split(line, delimiter), table.settings.column)
         # Split at spaces, a title can pass for a header.
-        return choice[1] != " " and known > 1, known
+        return delimiter != " " and known > 1, known
 
-    line, delimiter = max(product(range(len(lines)), _DELIMITERS), key=score)
-    if score((line, delimiter))[1] < 2:
+    # Commas come late: beside another delimiter they are decimal marks.
+    if not score(best := max(product(range(len(top)), ";\t|, "), key=score))[1]:
         raise ForeviewError(
-            f"{path}: no line names the columns in a known way; line 1 is {lines[0][:80]!r}. "
-            "Map the names with --column FIELD=NAME, or supply a missing header with --header"
+            f"{table.path}: no line names the columns or fits their names; line 1 is "
+            f"{top[0][:80]!r}. Map the names with --column FIELD=NAME, or name every cell of a "
+            "file that has no header with --header"
         )
-    return line, delimiter
-
-
-def _first_row(path: Path, lines: list[str], width: int) -> tuple[int, str]:
-    # Commas come last: beside another delimiter they are decimal marks.
-    for line, delimiter in product(range(len(lines)), ";\t|, "):
-        if len(_split(lines[line].rstrip().rstrip(delimiter), delimiter)) == width:
-            return line, delimiter
-    raise ForeviewError(f"{path}: no line has {width} cells; line 1 is {lines[0][:80]!r}")
+    return best
 
 
 def _split(line: str, delimiter: str) -> list[str]:

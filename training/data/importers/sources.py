@@ -1,76 +1,60 @@
 """Finding the logs under the paths given, and the reader for each."""
 
 import csv
+import gzip
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from model.errors import ForeviewError
 from model.formats.trace import set_of, write_traces
-from training.data.importers import corbillon, custom, timeline, wu
-from training.data.importers.formats import PARQUET_SUFFIXES
-from training.data.importers.log import Log
-from training.data.importers.names import full_path
-from training.data.importers.report import Report
+from training.data.importers import custom, formats, published
 from training.data.importers.settings import Settings
+from training.data.importers.table import Report, Table
+from training.data.importers.timeline import Log, Timeline
 from training.evaluation.protocol import TEST_CLIPS
 
-_PUBLISHED = (wu, corbillon)
-_TABLE_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES)
+_DAMAGE = (pa.ArrowException, csv.Error, duckdb.Error, gzip.BadGzipFile, zlib.error, EOFError)
 
 
-def import_logs(
-    sources: Sequence[Path], out: Path, settings: Settings, set_name: str | None = None
-) -> Report:
-    """Writes one trace file, or nothing."""
+def import_logs(paths: Sequence[Path], out: Path, settings: Settings, name: str | None) -> Report:
+    """Writes one trace file for the set of this name, or nothing."""
     report = Report()
-    found = (file for source in sources for file in _files(source, settings, report))
+    found = (file for path in paths for file in _files(path, settings, report))
     files = list({file.resolve(): file for file in found}.values())
     if out.exists() and any(out.samefile(file) for file in files):
         raise ForeviewError(f"{out} is among the files to read. Choose an --out elsewhere")
-    set_name = _published_set(files, settings, set_name) or set_name
-
+    name = _published_set(files, settings, name) or name
     progress = tqdm(files, unit="file", delay=1, leave=False, disable=None)
-    logs = [_read(file, settings, report) for file in progress]
-    if not any(len(log.t) for log in logs):
-        raise ForeviewError(f"no poses in {', '.join(map(str, sources))}")
-    video, viewer, take, t, xyzw = timeline.join(logs, settings, report)
-    write_traces(out, video, viewer, t, xyzw, set_name, take)
-    report.note(f"Files read: {len(files):,}")
+    timeline = Timeline([_read(Table(file, settings, report)) for file in progress])
+    video, viewer, take, t, xyzw = timeline.join()
+    write_traces(out, video, viewer, t, xyzw, name, take)
+    report.notes.append(f"Files read: {len(files):,}")
     return report
 
 
 def _files(source: Path, settings: Settings, report: Report) -> list[Path]:
     if not source.is_dir():
         return [source]
-    files = [
-        path
-        for path in sorted(source.rglob("*"))
-        if path.is_file() and not any(part[0] == "." for part in path.relative_to(source).parts)
-    ]
-    pattern_suffix = Path(settings.conventions.names or "").suffix.lower()
-    suffixes = {*_TABLE_SUFFIXES, pattern_suffix} - {""}
-    # The published sets keep questionnaires and lists of videos beside their logs.
-    logs = [file for file in files if _layout(file)]
-    logs = logs or [file for file in files if file.suffix.lower() in suffixes]
+    files = [path for path in sorted(source.rglob("*")) if path.is_file()]
+    files = [path for path in files if "/." not in f"/{path.relative_to(source).as_posix()}"]
+    named = re.escape(Path(settings.names or "").suffix or ".csv")
+    # The published sets keep questionnaires beside their logs, and apps their settings in JSON.
+    logs = [file for file in files if published.layout(file)]
+    for suffix in (rf"\.(csv|tsv|parquet|pq)|{named}", r"\.(jsonl?|ndjson)"):
+        logs = logs or [f for f in files if re.search(rf"(?i)({suffix})(\.gz)?$", f.name)]
     if not logs:
-        raise ForeviewError(f"{source} holds no .csv, .tsv or .parquet file. Name the logs singly")
+        raise ForeviewError(f"{source} holds no CSV, JSON or Parquet file. Name the logs singly")
     if others := sorted(set(files) - set(logs)):
         report.leave_out("other files", len(others), str(others[0]))
     return logs
-
-
-def _layout(path: Path) -> tuple[ModuleType, re.Match[str]] | None:
-    for published in _PUBLISHED:
-        if place := published.LAYOUT.search(full_path(path)):
-            return published, place
-    return None
 
 
 def _published_set(files: list[Path], settings: Settings, set_name: str | None) -> str | None:
@@ -80,7 +64,7 @@ def _published_set(files: list[Path], settings: Settings, set_name: str | None) 
         first, second, *_ = sets.values()
         raise ForeviewError(f"{first} and {second} belong to different sets. Import each alone")
     name: str | None = next(iter(sets))
-    options = settings.conventions.options() + ["--set"] * (set_name not in (None, name))
+    options = settings.conventions() + ["--set"] * (set_name not in (None, name))
     if name and options:
         raise ForeviewError(f"{files[0]} is in the layout of {name}, which takes no {options[0]}")
     return name
@@ -88,20 +72,22 @@ def _published_set(files: list[Path], settings: Settings, set_name: str | None) 
 
 def _set_of(path: Path) -> str | None:
     """The published set that a log, or a trace file, belongs to."""
-    if layout := _layout(path):
-        return str(layout[0].SET)
     with suppress(pa.ArrowException):
-        name = set_of(path, pq.read_schema(path))
-        return name if name in TEST_CLIPS else None
-    return None
+        if (name := set_of(path, pq.read_schema(path))) in TEST_CLIPS:
+            return name
+    return place.lastgroup if (place := published.layout(path)) else None
 
 
-def _read(path: Path, settings: Settings, report: Report) -> Log:
+def _read(table: Table) -> Log:
     try:
-        if layout := _layout(path):
-            published, place = layout
-            log: Log = published.read(path, place, settings, report)
-            return log
-        return custom.read(path, settings, report)
-    except (pa.ArrowException, csv.Error) as error:
-        raise ForeviewError(f"{path} is not a readable table: {error}") from None
+        place = published.layout(table.path)
+        log = published.read(table, place) if place else custom.read(formats.load(table))
+        table.cells = None  # or every file's text would stay in memory to the end
+        return log
+    except UnicodeError as error:
+        remedy = "Save it as CSV, or name its encoding with --encoding"
+        fault = f"{table.settings.encoding} text ({error}). {remedy}"
+    except _DAMAGE as error:
+        fault = "a readable table: " + re.sub(r' in file ".*?"|\n.*', "", str(error))
+        fault += "Correct it, or for JSON Lines pass --skip-bad-rows" * ("Malformed JSON" in fault)
+    raise ForeviewError(f"{table.path} is not {fault}")
