@@ -19,6 +19,8 @@ log = logging.getLogger("foreview.batcher")
 MAX_WAIT_S = 0.05
 # In batches: what counts as a backlog, and what is never exceeded.
 _BACKLOG, _FULL = 2, 8
+# A busy loop always has more posts coming, so a batch waits no longer than this for them.
+_GATHER_S = 0.002
 # This many posts may always wait, whatever they cost.
 _MIN_BACKLOG = 8
 
@@ -92,8 +94,8 @@ class Batcher:
 
     async def _gather(self) -> None:
         """Reads on while the sockets have posts waiting, since a fuller batch costs less a post."""
-        before = 1
-        while before < self._cost < self._max_cost():
+        before, until = 1, perf_counter() + _GATHER_S
+        while before < self._cost < self._max_cost() and perf_counter() < until:
             before = self._cost
             await asyncio.sleep(0)
 

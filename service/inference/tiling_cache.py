@@ -15,6 +15,7 @@ _SMALL_BYTES = 1 * _MB
 # Each size of tiling may have this much cached, and as much again on its way.
 _BYTES = 64 * _MB
 _MAX_BUILDING = 64
+_REFUSE_AFTER_S = 0.5
 
 
 class TilingCache:
@@ -32,7 +33,7 @@ class TilingCache:
         """From the cache, or else built. A post's tilings are accepted or refused together."""
         builder = self._small if tiling_bytes(keys[0]) <= _SMALL_BYTES else self._large
         found = {key: self.get(key) for key in keys}
-        building = builder.start([key for key, tiling in found.items() if tiling is None])
+        building = await builder.start([key for key, tiling in found.items() if tiling is None])
         tilings = [found[key] or await asyncio.shield(building[key]) for key in keys]
         metrics.CACHE_BYTES["tilings"].set(self._small.built.currsize + self._large.built.currsize)
         return tilings
@@ -51,9 +52,11 @@ class _Builder:
         self.thread = ThreadPoolExecutor(1, "tilings")
         self._building: dict[TilingKey, asyncio.Task[Tiling]] = {}
 
-    def start(self, keys: list[TilingKey]) -> dict[TilingKey, asyncio.Task[Tiling]]:
+    async def start(self, keys: list[TilingKey]) -> dict[TilingKey, asyncio.Task[Tiling]]:
         wanted = {*self._building, *keys}
         if len(wanted) > _MAX_BUILDING or sum(map(tiling_bytes, wanted)) > _BYTES:
+            # Refused at once, a client that retries at once would keep the event loop busy.
+            await asyncio.sleep(_REFUSE_AFTER_S)
             raise ApiError(Cause.overloaded, "too many new tilings and fields of view at once")
         for key in wanted - self._building.keys():
             self._building[key] = asyncio.create_task(self._build(key))

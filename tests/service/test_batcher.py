@@ -40,7 +40,8 @@ def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
     ("each_turn", "sizes"),
     [([2, 3, 1], [6]), ([2, 0, 0, 3], [2, 3]), ([1, 0, 1], [1, 1]), ([5] * 3, [10, 5])],
 )
-def test_a_batch_grows_only_while_posts_keep_coming(each_turn, sizes):
+def test_a_batch_grows_only_while_posts_keep_coming(each_turn, sizes, monkeypatch):
+    monkeypatch.setattr("service.inference.batcher._GATHER_S", 60)
     batches = []
 
     async def answer(jobs):
