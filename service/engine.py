@@ -18,7 +18,7 @@ from service.errors import ApiError, Cause
 from service.inference import admission
 from service.inference.batcher import Batcher, Job
 from service.inference.memories import Memories
-from service.inference.models import Models
+from service.inference.models import Models, ServingModel
 from service.inference.pipeline import Observer, Pipeline
 from service.inference.tiling_cache import TilingCache
 from service.saliency import DEMO_VIDEOS
@@ -68,15 +68,15 @@ class Engine:
         self._ordinary, self._costly = (
             Batcher(
                 Pipeline(self._memories, self.models, observers, thread).answer,
-                lambda: self.models.current.max_batch,
+                self.models.max_batch,
             )
             for thread in (None, ThreadPoolExecutor(1, "costly-posts"))
         )
         self._cpu_s = 0.0
 
-    async def predict(self, session: str, body: bytes, token: str | None) -> bytes:
+    async def predict(self, session: str, body: bytes, token: str | None, transport: str) -> bytes:
         """The reply to a post, whichever way it came. Raises `ApiError` if it is refused."""
-        grant = self.auth.grant(token)
+        arrived, grant = time.perf_counter(), self.auth.grant(token)
         if self._ordinary.is_full():
             await self._ordinary.turn_away()  # before any work is spent on the post
         if not 0 < len(session) <= limits.SESSION_ID_LENGTH or "/" in session:
@@ -86,14 +86,17 @@ class Engine:
         if grant:
             grant.check(session, post.video)
 
-        query = await self._query(post)
+        role, model = self.models.for_session(session)
+        query = await self._query(post, model)
         cost = admission.cost(post, query.tiling.count)
         batcher = self._ordinary if cost <= admission.MAX_ORDINARY_COST else self._costly
         if batcher is self._costly and batcher.is_full():
             await batcher.turn_away()
-        return await batcher.put(Job(session, post, query, cost))
+        reply = await batcher.put(Job(session, post, query, cost))
+        metrics.REQUEST_SECONDS[transport, role].observe(time.perf_counter() - arrived)
+        return reply
 
-    async def _query(self, post: Post) -> Query:
+    async def _query(self, post: Post, model: ServingModel) -> Query:
         """Building a tiling or reading a video keeps only this post waiting."""
         layout, fov, frame = post.layout, post.upright_fov, post.frame
         keys = [tiling_key("share", layout, fov, frame)] if post.ladder else []
@@ -104,19 +107,9 @@ class Engine:
             tilings = await self._tilings.find(keys)
         video = NO_SALIENCY
         if post.video:
-            video = await self.cache_for(post.video).find(post.video, self._spans(post))
+            video = await self.cache_for(post.video).find(post.video, _spans(post, model))
         plan_tiling = tilings[-1] if post.ladder else None
         return Query(tilings[0], post.position, post.rate, post.windows, video, plan_tiling)
-
-    def _spans(self, post: Post) -> list[tuple[float, float]]:
-        """The media time whose maps the predictor will read for a post."""
-        instants, rate = self.models.current.predictor.contract.saliency_instants_s, post.rate or 1
-        first = post.position + rate * instants[0] - LOOK_BACK_S - 1
-        last = post.position + rate * instants[-1] + 1
-        far = [
-            (start - LOOK_BACK_S - 1, end + 1) for start, end in post.windows or () if end > last
-        ]
-        return [(first, last), *far]
 
     def cache_for(self, video: str) -> SaliencyCache:
         return self._demo_cache if video in DEMO_VIDEOS else self._cache
@@ -168,3 +161,12 @@ class Engine:
         metrics.CACHE_BYTES["saliency"].set(self._cache.nbytes)
         before, self._cpu_s = self._cpu_s, time.process_time()
         metrics.CPU_SECONDS.inc(self._cpu_s - before)
+
+
+def _spans(post: Post, model: ServingModel) -> list[tuple[float, float]]:
+    """The media time whose maps the predictor will read for a post."""
+    instants, rate = model.predictor.contract.saliency_instants_s, post.rate or 1
+    first = post.position + rate * instants[0] - LOOK_BACK_S - 1
+    last = post.position + rate * instants[-1] + 1
+    far = [(start - LOOK_BACK_S - 1, end + 1) for start, end in post.windows or () if end > last]
+    return [(first, last), *far]

@@ -88,7 +88,7 @@ groups:
         annotations: {summary: "A replica that ran on a GPU now runs on the CPU."}
 
       - alert: ForeviewModelsDiffer
-        expr: count(count by (model) (foreview_model_info == 1)) > 1
+        expr: count by (role) (count by (role, model) (foreview_model_info == 1)) > 1
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Replicas serve different models."}
@@ -96,10 +96,28 @@ groups:
       # Both predictors are scored on the same sample, so their sums compare as their means do.
       - alert: ForeviewWorseThanStill
         expr: |
-          sum by (horizon_s) (increase(foreview_live_error_degrees_sum{predictor="model"}[1h]))
-            > 1.05 * sum by (horizon_s) (increase(foreview_live_error_degrees_sum{predictor="still"}[1h]))
-          and sum by (horizon_s) (increase(foreview_live_error_degrees_count{predictor="model"}[1h]))
+          sum by (role, horizon_s) (increase(foreview_live_error_degrees_sum{predictor="model"}[1h]))
+            > 1.05 * sum by (role, horizon_s) (increase(foreview_live_error_degrees_sum{predictor="still"}[1h]))
+          and sum by (role, horizon_s) (increase(foreview_live_error_degrees_count{predictor="model"}[1h]))
             > 2000
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "At {{ $labels.horizon_s }} s ahead, the last pose beats the model."}
+
+      # The two models serve different viewers, so each one's error is taken as a part of still's.
+      - record: role:foreview_error_against_still:ratio30m
+        expr: |
+          sum by (role, horizon_s) (increase(foreview_live_error_degrees_sum{predictor="model"}[30m]))
+            / sum by (role, horizon_s) (increase(foreview_live_error_degrees_sum{predictor="still"}[30m]))
+
+      - alert: ForeviewCandidateWorse
+        expr: |
+          role:foreview_error_against_still:ratio30m{role="candidate"}
+            > on (horizon_s) 1.05 * role:foreview_error_against_still:ratio30m{role="current"}
+          and on (horizon_s) min by (horizon_s) (
+            sum by (role, horizon_s) (increase(foreview_live_error_degrees_count{predictor="model"}[30m]))
+          ) > 2000
+          and on () sum(rate(foreview_request_seconds_count{role="candidate"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "At {{ $labels.horizon_s }} s ahead, the candidate is worse than the current model."}

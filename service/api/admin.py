@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from model.formats.cube import MAX_ID_LENGTH, Cube
@@ -19,7 +18,7 @@ from service.storage import catalogue
 from service.storage.audiences import Audiences
 from service.storage.catalogue import StoredVideo, VideoFacts
 from service.storage.cubes import Cubes
-from service.storage.deployments import Deployments
+from service.storage.deployments import Deployments, ModelStatus
 
 _Video = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
 _Key = Annotated[
@@ -38,12 +37,6 @@ class _AnyText(PathConvertor):
 
 
 register_url_convertor("text", _AnyText())
-
-
-class Deployed(BaseModel):
-    """The model that replicas now serve."""
-
-    model: str
 
 
 def admin_routes(engine: Engine) -> APIRouter:
@@ -116,19 +109,33 @@ def _add_model_routes(router: APIRouter, engine: Engine) -> None:
             raise ApiError(Cause.invalid, "this replica serves --model; replace that file instead")
         return Deployments(engine.database)
 
+    @router.get("/model")
+    def show_models() -> ModelStatus:
+        return deployments().status()
+
     @router.put("/model", openapi_extra=_UPLOAD)
-    async def deploy_model(request: Request) -> Deployed:
-        """Checks a model file, and makes it the one that every replica serves."""
-        return Deployed(
-            model=await in_thread(
-                deployments().deploy, await read_body(request, limits.UPLOAD_BYTES)
-            )
-        )
+    async def deploy_model(
+        request: Request,
+        part: Annotated[
+            float | None, Query(gt=0, le=1, description="Try it on this part of sessions.")
+        ] = None,
+    ) -> ModelStatus:
+        """Checks a model file, and has every replica serve it."""
+        upload = await read_body(request, limits.UPLOAD_BYTES)
+        await in_thread(deployments().deploy, upload, "the upload", part)
+        return await in_thread(show_models)
+
+    @router.post("/model/promote")
+    def promote_model() -> ModelStatus:
+        """Gives the candidate all sessions."""
+        deployments().promote()
+        return show_models()
 
     @router.post("/model/rollback")
-    def roll_back_model() -> Deployed:
-        """Goes back to the model before the last deployment."""
-        return Deployed(model=deployments().roll_back())
+    def roll_back_model() -> ModelStatus:
+        """Ends a trial. Without one, goes back to the model before the last deployment."""
+        deployments().roll_back()
+        return show_models()
 
 
 def _cube(video: str, upload: bytes, fps: float | None) -> Cube:

@@ -1,7 +1,6 @@
 """`POST /v1/sessions/{id}/predict`."""
 
 from collections.abc import Callable
-from time import perf_counter
 from typing import Any
 
 from fastapi import APIRouter, Request, Response, Security
@@ -15,7 +14,6 @@ from service.api.parsing import read_seq
 from service.api.reply_schema import Reply
 from service.engine import Engine
 from service.errors import ApiError
-from service.telemetry import metrics
 
 TOKEN = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT", auto_error=False))
 _ID = {"type": "string", "minLength": 1, "maxLength": limits.SESSION_ID_LENGTH}
@@ -44,14 +42,12 @@ def add_predict_route(router: APIRouter, engine: Engine) -> None:
 
         The same request and reply travel as text messages over `WS /v1/sessions/{id}/stream`.
         """
-        arrived = perf_counter()
         body = await read_body(request, limits.BODY_BYTES)
         token = bearer(dict(request.scope["headers"]).get(b"authorization", b""))
         try:
-            reply = await engine.predict(request.path_params["id"], body, token)
+            reply = await engine.predict(request.path_params["id"], body, token, "http")
         except ApiError as error:
             return error_response(error, read_seq(body))
-        metrics.HTTP_SECONDS.observe(perf_counter() - arrived)
         return Response(reply, media_type="application/json")
 
     router.add_api_route(

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from time import perf_counter
 
 import msgspec
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
@@ -76,7 +75,6 @@ class _Stream:
             self._has_unsent.set()
 
     async def _answer(self, body: bytes) -> bytes:
-        arrived = perf_counter()
         check_size(len(body), limits.BODY_BYTES)
         try:
             renewal = _decode_renewal(body)
@@ -86,9 +84,7 @@ class _Stream:
             accepted = {"token": "accepted", "expires": self._accept_token(renewal.token)}
             await asyncio.sleep(_PAUSE_S)
             return msgspec.json.encode(msgspec.to_builtins(renewal) | accepted)
-        reply = await self._engine.predict(self._session, body, self._token)
-        metrics.STREAM_SECONDS.observe(perf_counter() - arrived)
-        return reply
+        return await self._engine.predict(self._session, body, self._token, "websocket")
 
     def _accept_token(self, token: str | None) -> float | None:
         """Uses the token from now on, if it is good for this session. Returns when it expires."""

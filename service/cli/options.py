@@ -1,5 +1,6 @@
 """The command-line options that several commands share."""
 
+import math
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -31,6 +32,18 @@ class NewFile(click.Path):
         if Path(value).suffix != self._suffix:
             self.fail(f"it must end in {self._suffix}, and {value} does not", param, ctx)
         return super().convert(value, param, ctx)
+
+
+class Part(click.FloatRange):
+    """Over 0, and at most 1. `FloatRange` alone would let NaN through."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(part := super().convert(value, param, ctx)):
+            self.fail("it must be a number", param, ctx)
+        return part
 
 
 class _ModelFile(click.Path):
@@ -93,8 +106,8 @@ def opened(storage: Path | str, create: bool = False) -> "Database":
     return database
 
 
-def existing(storage: Path | str) -> "Database":
-    """The database, to be changed. A folder that is not there is taken for a slip of the hand."""
+def existing(storage: Path | str, create: bool = True) -> "Database":
+    """The same, but a folder that is not there is taken for a slip of the hand."""
     if isinstance(storage, Path) and storage != DEFAULT_DATA and not storage.is_dir():
         raise ForeviewError(f"there is no audience, cube or model in {storage}: it does not exist")
-    return opened(storage, create=True)
+    return opened(storage, create)

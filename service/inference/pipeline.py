@@ -1,6 +1,7 @@
 """One batch, from poses to replies: poses → history → features → model → tiles → JSON."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from time import perf_counter
@@ -11,9 +12,10 @@ from model.features import history, memory
 from service.inference import replies
 from service.inference.batcher import Job
 from service.inference.memories import Memories
-from service.inference.models import Models
+from service.inference.models import Models, ServingModel
 from service.inference.poses import BadPoses, NewPoses, take_poses
 from service.sessions import Unavailable
+from service.storage.deployments import Role
 from service.telemetry import metrics
 
 T = TypeVar("T")
@@ -23,6 +25,7 @@ class Answered(NamedTuple):
     """A batch whose replies have gone out."""
 
     jobs: list[Job]
+    role: Role  # of the model that answered
     new: NewPoses
     trajectory_BH3: Floats
     history_s: Floats
@@ -51,6 +54,13 @@ class Pipeline:
         self._observers, self._thread = observers, thread
 
     async def answer(self, jobs: list[Job]) -> None:
+        by_model: dict[tuple[Role, ServingModel], list[Job]] = defaultdict(list)
+        for job in jobs:
+            by_model[self._models.for_session(job.session)].append(job)
+        for (role, model), own in by_model.items():
+            await self._answer(own, role, model)
+
+    async def _answer(self, jobs: list[Job], role: Role, model: ServingModel) -> None:
         watch = _Stopwatch()
         posts, queries = [job.post for job in jobs], [job.query for job in jobs]
         try:
@@ -59,7 +69,7 @@ class Pipeline:
             for index, error in bad.errors.items():
                 jobs[index].fail(error)
             if good := [job for job in jobs if not job.reply.done()]:
-                await self.answer(good)
+                await self._answer(good, role, model)
             return
         chunks = new.chunks()
         watch.lap("poses")
@@ -67,7 +77,6 @@ class Pipeline:
         # Saliency needs no history, so it is gathered while Redis answers.
         appending = asyncio.create_task(self._memories.exchange(jobs, chunks))
         await asyncio.sleep(0)
-        model = self._models.current
         predictor, gathering = model.predictor, _Stopwatch()
         videos = predictor.saliency_inputs(queries)
         gathering.lap("saliency")
@@ -110,7 +119,7 @@ class Pipeline:
         watch.lap("encode")
 
         future_F = predictor.contract.future_instants_s
-        batch = Answered(jobs, new, trajectory_BH3, history_s, outputs[1], future_F)
+        batch = Answered(jobs, role, new, trajectory_BH3, history_s, outputs[1], future_F)
         for observer in self._observers:
             # In the next turn of the loop, once the replies have left.
             asyncio.get_running_loop().call_soon(observer.observe, batch)

@@ -91,6 +91,7 @@ MODELS = Table(
     "models",
     TABLES,
     Column("role", Text, primary_key=True),
+    Column("part", Double),
     Column("digest", Text, nullable=False),
     Column("file", LargeBinary, nullable=False),
 )

@@ -23,6 +23,7 @@ _PATIENCE_S = 15.0
 class _Prediction:
     """A sampled prediction that waits for its session's later poses."""
 
+    role: str
     made_at: float  # on the player's clock
     expires: float
     # For each horizon that is still to be scored: the model's yaw and pitch, and still's.
@@ -34,15 +35,16 @@ class Scorer:
 
     def __init__(self) -> None:
         self._waiting: dict[str, _Prediction] = {}
-        self._next_sample = 0.0
+        # Each model is sampled as often as the other, however few sessions it has.
+        self._next_sample = dict.fromkeys(metrics.ROLES, 0.0)
         self._rng = np.random.default_rng()
 
     def observe(self, batch: Answered) -> None:
         for row, job in enumerate(batch.jobs):
             if job.session in self._waiting:
                 self._score(batch, row)
-        if (now := time.monotonic()) >= self._next_sample:
-            self._next_sample = now + _SAMPLE_EVERY_S
+        if (now := time.monotonic()) >= self._next_sample[batch.role]:
+            self._next_sample[batch.role] = now + _SAMPLE_EVERY_S
             self._waiting = {s: p for s, p in self._waiting.items() if p.expires > now}
             self._sample(batch, int(self._rng.integers(len(batch.jobs))), now)
 
@@ -55,6 +57,7 @@ class Scorer:
         still = batch.trajectory_BH3[row, -1, :2]
         guesses = [np.array([model, still]) for model in blend @ batch.direction_BF2[row]]
         self._waiting[session] = _Prediction(
+            batch.role,
             float(batch.new.now_B[row]),
             now + _PATIENCE_S,
             list(zip(horizons, guesses, strict=True)),
@@ -69,17 +72,17 @@ class Scorer:
             if (ago_s := elapsed_s - horizon_s) <= batch.history_s[row]:
                 path_H3 = batch.trajectory_BH3[row]
                 truth = mixture.blend(-ago_s, np.linspace(-HISTORY_S, 0, len(path_H3))) @ path_H3
-                _record(horizon_s, np.array([*guess_22, truth[:2]]))
+                _record(prediction.role, horizon_s, np.array([*guess_22, truth[:2]]))
         if not prediction.guesses:
             del self._waiting[session]
 
 
-def _record(horizon_s: int, directions_32: Floats) -> None:
+def _record(role: str, horizon_s: int, directions_32: Floats) -> None:
     """The rows are the model's direction, still's, and the true one."""
     yaw, pitch = directions_32.T
     vectors, tiles = unit_vectors(yaw, pitch), tile_index(yaw, pitch, COLUMNS, ROWS)
     for predictor, error, tile in zip(
         metrics.PREDICTORS, degrees_between(vectors[:2], vectors[2]), tiles[:2], strict=True
     ):
-        metrics.LIVE_ERROR[predictor, horizon_s].observe(float(error))
-        metrics.LIVE_HITS[predictor, horizon_s].inc(int(tile == tiles[2]))
+        metrics.LIVE_ERROR[predictor, horizon_s, role].observe(float(error))
+        metrics.LIVE_HITS[predictor, horizon_s, role].inc(int(tile == tiles[2]))

@@ -21,15 +21,17 @@ from service.errors import Cause
 
 disable_created_metrics()
 
+# Of the model that answers a session: the current one, or a candidate on trial.
+ROLES = ("current", "candidate")
 _SECONDS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 _REQUEST = Histogram(
     "foreview_request_seconds",
     "From a post's arrival to its reply, for posts that were answered.",
-    ["transport"],
+    ["transport", "role"],
     buckets=_SECONDS[2:],
 )
-HTTP_SECONDS, STREAM_SECONDS = _REQUEST.labels("http"), _REQUEST.labels("websocket")
+REQUEST_SECONDS = {key: _REQUEST.labels(*key) for key in product(("http", "websocket"), ROLES)}
 
 _STAGE = Histogram(
     "foreview_stage_seconds",
@@ -54,8 +56,8 @@ STREAMS = Gauge("foreview_streams", "Open WebSockets.", multiprocess_mode="lives
 
 MODEL = Gauge(
     "foreview_model_info",
-    "1 for the model that is serving, and the device that it runs on.",
-    ["model", "preset", "device"],
+    "1 for each model that is serving, with the device that it runs on.",
+    ["model", "preset", "device", "role"],
     multiprocess_mode="livemax",
 )
 REDIS_UP = Gauge(
@@ -85,16 +87,16 @@ HORIZONS_S, PREDICTORS = (1, 3, 5), ("model", "still")
 _LIVE_ERROR = Histogram(
     "foreview_live_error_degrees",
     "For a sample of predictions, the angle to where the head then went.",
-    ["predictor", "horizon_s"],
+    ["predictor", "horizon_s", "role"],
     buckets=(5, 10, 20, 45, 90),
 )
 _LIVE_HITS = Counter(
     "foreview_live_hits_total",
     "Of that sample, the predictions that named the right centre tile of 16×9.",
-    ["predictor", "horizon_s"],
+    ["predictor", "horizon_s", "role"],
 )
-LIVE_ERROR = {key: _LIVE_ERROR.labels(*key) for key in product(PREDICTORS, HORIZONS_S)}
-LIVE_HITS = {key: _LIVE_HITS.labels(*key) for key in product(PREDICTORS, HORIZONS_S)}
+LIVE_ERROR = {key: _LIVE_ERROR.labels(*key) for key in product(PREDICTORS, HORIZONS_S, ROLES)}
+LIVE_HITS = {key: _LIVE_HITS.labels(*key) for key in product(PREDICTORS, HORIZONS_S, ROLES)}
 
 
 def exposition() -> bytes:

@@ -191,3 +191,35 @@ tests:
       - expr: *firing
         eval_time: 60m
         exp_samples: [{labels: '{alertname="ForeviewWorseThanStill", horizon_s="1"}', value: 1}]
+
+  - name: a candidate loses at 1 s, has more restless viewers at 3 s, and too small a sample at 5 s
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'foreview_request_seconds_count{role="candidate"}', values: 0+600x45 27000x15}
+      - {series: 'foreview_model_info{model="a", device="cpu", role="current"}', values: 1x60}
+      - {series: 'foreview_model_info{model="b", device="cpu", role="candidate"}', values: 1x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="model", horizon_s="1", role="current"}', values: 0+800x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="still", horizon_s="1", role="current"}', values: 0+1000x60}
+      - {series: 'foreview_live_error_degrees_count{predictor="model", horizon_s="1", role="current"}', values: 0+200x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="model", horizon_s="1", role="candidate"}', values: 0+900x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="still", horizon_s="1", role="candidate"}', values: 0+1000x60}
+      - {series: 'foreview_live_error_degrees_count{predictor="model", horizon_s="1", role="candidate"}', values: 0+200x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="model", horizon_s="3", role="current"}', values: 0+800x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="still", horizon_s="3", role="current"}', values: 0+1000x60}
+      - {series: 'foreview_live_error_degrees_count{predictor="model", horizon_s="3", role="current"}', values: 0+200x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="model", horizon_s="3", role="candidate"}', values: 0+1600x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="still", horizon_s="3", role="candidate"}', values: 0+2000x60}
+      - {series: 'foreview_live_error_degrees_count{predictor="model", horizon_s="3", role="candidate"}', values: 0+200x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="model", horizon_s="5", role="current"}', values: 0+800x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="still", horizon_s="5", role="current"}', values: 0+1000x60}
+      - {series: 'foreview_live_error_degrees_count{predictor="model", horizon_s="5", role="current"}', values: 0+200x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="model", horizon_s="5", role="candidate"}', values: 0+90x60}
+      - {series: 'foreview_live_error_degrees_sum{predictor="still", horizon_s="5", role="candidate"}', values: 0+100x60}
+      - {series: 'foreview_live_error_degrees_count{predictor="model", horizon_s="5", role="candidate"}', values: 0+20x60}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 15m, exp_samples: []}
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="ForeviewCandidateWorse", horizon_s="1"}', value: 1}]
+      - {expr: *firing, eval_time: 55m, exp_samples: []}

@@ -111,7 +111,7 @@ def test_the_dashboard_shows_what_happened(query, watched):
 
     health = watched.http.get("/healthz").json()
     assert shown("Replicas") == shown("Redis") == {(): 1}
-    assert shown("Model and device") == {(health["device"], health["model"]): 1}
+    assert shown("Model and device") == {(health["device"], health["model"], "current"): 1}
     assert shown("Posts answered")["http",] > shown("Posts answered")["websocket",] == 0
     errors, saved = shown("Live error"), shown("Error saved against still")
     for horizon in "135":

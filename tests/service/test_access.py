@@ -178,7 +178,7 @@ def test_the_admin_api_needs_its_own_key(guarded, memory_service):
     routes = [
         (method, path) for path in paths if path.startswith("/admin") for method in paths[path]
     ]
-    assert len(routes) == 8
+    assert len(routes) == 10
     for method, path in routes:
         for headers in ({}, bearing(signed()), bearing(SECRET)):
             assert guarded.http.request(method, path, headers=headers).status_code == 401

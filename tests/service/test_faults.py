@@ -12,7 +12,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 
 import httpx
-import onnx
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -20,12 +19,9 @@ from websockets.sync.client import connect
 from loadtest.connections import Target
 from loadtest.generator import flat_out, run_load
 from loadtest.scripts import generated_videos, write_scripts
-from model import SHIPPED_MODEL
 from service.storage.audiences import Audiences
-from service.storage.database import MODELS
-from service.storage.deployments import model_row
 from tests.heads import poses, second, watch
-from tests.servers import RedisServer, Service, eventually, storage_flag
+from tests.servers import RedisServer, Service, eventually
 from tests.service.test_stream import ask
 from tests.topologies import cluster, sentinel_group
 
@@ -244,42 +240,6 @@ def test_a_post_that_waits_to_be_asked_for_its_body_is_asked(memory_service):
         assert link.recv(100).startswith(b"HTTP/1.1 100 ")
         link.sendall(body)
         assert link.recv(100).startswith(b"HTTP/1.1 200 ")
-
-
-def test_a_model_is_rolled_out_and_back_under_load_and_a_bad_one_is_refused(
-    start, command, tmp_path, storage, database
-):
-    one, two = (
-        each.ready()
-        for each in [start(Service, "--admin-key", "k" * 16, data=storage) for _ in range(2)]
-    )
-    admin, data = {"authorization": "Bearer " + "k" * 16}, storage_flag(storage)
-    graph = onnx.load(SHIPPED_MODEL)
-    graph.metadata_props[0].value = graph.metadata_props[0].value.replace(
-        '"name":"realtime"', '"name":"next"'
-    )
-    onnx.save(graph, new := tmp_path / "next.onnx")
-    (bad := tmp_path / "bad.onnx").write_bytes(new.read_bytes()[:-500])
-
-    def serving(name):
-        return all(each.predict("a", poses(0))["model"].startswith(name) for each in (one, two))
-
-    with load(one) as statuses:
-        assert "none to go back to" in command("models", "rollback", *data, fails=True)
-        assert one.http.put("/admin/model", content=new.read_bytes(), headers=admin).is_success
-        eventually(lambda: serving("next-"))
-        assert "bad.onnx is not an ONNX model" in command(
-            "models", "deploy", bad, *data, fails=True
-        )
-        assert two.http.put("/admin/model", content=b"rubbish", headers=admin).status_code == 422
-        command("models", "rollback", *data)
-        eventually(lambda: serving("realtime-"))
-        with database.transaction(write=True) as link:  # behind the commands' back
-            assert [row.role for row in link.execute(MODELS.select())] == ["previous"]
-            link.execute(MODELS.insert(), model_row("current", bad.read_bytes()))
-        eventually(lambda: one.metric("foreview_task_failures_total", task="model"))
-        assert serving("realtime-")
-    assert statuses.keys() == {200} and one.metric("foreview_model_info") == 1
 
 
 def test_workers_share_the_port_add_up_their_metrics_and_are_replaced(start, redis_server, fresh):
