@@ -5,21 +5,24 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from time import monotonic
 
 from model.features.saliency import Saliency
 from service import background
 from service.storage.audiences import Second
 from service.storage.database import Database
-from service.storage.stretches import STRETCH_S, Stretch, Version, read_changed
+from service.storage.stretches import STRETCH_S, Stretch, Stretches, Version
 from service.telemetry import metrics
 
 NO_SALIENCY = Saliency()
 _TICK_S = 0.25
 # A stretch is in use for this long after a post needs it, and is then reread this often.
 _IN_USE_S, _REREAD_S = 5.0, 1.25
-# A post waits for a stretch that is missing or older than this, unless the database is slow.
-_STALE_S = 2.5
+# New viewers hardly change a stretch that is well watched throughout, so it is trusted longer.
+_WELL_WATCHED_S = 30.0
+# A post waits for a stretch that is missing or overdue by this much, unless the database is slow.
+_OVERDUE_S = 1.25
 _SLOW_S = 0.2
 # The stretch ahead of a viewer is read this long before it is needed.
 _AHEAD_S = 4.0
@@ -35,7 +38,7 @@ class _Entry:
 
     version: Version = field(default_factory=Version)
     read_at: float = 0.0
-    used_at: float = -_IN_USE_S  # set from its second use, so invented ids are read only once
+    used_at: float = -inf  # set from its second use, so that invented ids are read only once
     nbytes: int = 0
 
 
@@ -43,21 +46,22 @@ class SaliencyCache:
     """Gives each post its video's saliency. `run` does all the reading, in batches."""
 
     def __init__(self, database: Database, max_bytes: int) -> None:
-        self._database, self._max_bytes = database, max_bytes
+        self._stretches, self._max_bytes = Stretches(database), max_bytes
         self.nbytes = 0
         self._videos: dict[str, Saliency] = {}
         self._entries: OrderedDict[Second, _Entry] = OrderedDict()  # from the least recently used
         self._wanted: dict[Second, None] = {}  # a set, in order
-        self._changed_at: dict[str, float] = {}
         self._awaited, self._next_read = asyncio.Event(), asyncio.Event()
-        # When a read that is under way began; minus infinity after one that was slow or failed.
-        self._reading_since = float("inf")
-        self._next_scan = 0.0
+        # When the read under way began; infinity if none is; minus that after a slow or failed one.
+        self._reading_since, self._read_at = inf, 0.0
+        # Operators' edits: how many there have been, when one was last seen, and this worker's own.
+        self._edits, self._edited_at = 0, 0.0
+        self._forgotten_at: dict[str, float] = {}
 
     async def find(self, video: str, spans: Iterable[tuple[float, float]]) -> Saliency:
         """The video's saliency, with these spans of media time if they can be had quickly."""
-        now, fresh, room = monotonic(), True, _MAX_A_POST
-        oldest = max(now - _STALE_S, self._changed_at.get(video, 0.0))
+        now, ready, room = monotonic(), True, _MAX_A_POST
+        forgotten_at = self._forgotten_at.get(video, 0.0)
         for first, last in spans:
             start = max(int(first) // STRETCH_S * STRETCH_S, 0)
             for second in range(start, int(last + _AHEAD_S) + 1, STRETCH_S)[:room]:
@@ -65,12 +69,13 @@ class SaliencyCache:
                 if entry := self._entries.get(key := (video, second)):
                     entry.used_at = now
                     self._entries.move_to_end(key)
-                if entry is None or entry.read_at < oldest:
-                    fresh &= second > last
-                    # Every post gets its first stretches in before any post gets its hundredth.
-                    if len(self._wanted) < _MAX_A_READ * room / _MAX_A_POST:
-                        self._wanted[key] = None
-        if not fresh and now - self._reading_since < _SLOW_S:
+                    if entry.read_at > forgotten_at and now < self._due_at(entry) + _OVERDUE_S:
+                        continue
+                ready &= second > last
+                # When many are wanted, each post's nearest stretches get in before its far ones.
+                if len(self._wanted) < _MAX_A_READ * room / _MAX_A_POST:
+                    self._wanted[key] = None
+        if not ready and now - self._reading_since < _SLOW_S:
             self._awaited.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SLOW_S):
@@ -79,46 +84,56 @@ class SaliencyCache:
 
     def forget(self, video: str) -> None:
         """Its next post reads it again."""
-        now = monotonic()
-        self._changed_at = {v: at for v, at in self._changed_at.items() if now - at < _STALE_S}
-        self._changed_at[video] = now
+        now, times = monotonic(), self._forgotten_at
+        self._forgotten_at = {v: at for v, at in times.items() if now - at < _WELL_WATCHED_S}
+        self._forgotten_at[video] = now
 
     async def run(self) -> None:
+        """Reads at once for posts that wait, and rereads each tick, which also notices edits."""
+        tick_at = 0.0
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_TICK_S):
+                async with asyncio.timeout(tick_at - monotonic()):
                     await self._awaited.wait()
             self._awaited.clear()
-            keys, self._wanted = [*self._wanted, *self._due()[:_MAX_A_READ]], {}
+            keys, self._wanted = list(self._wanted), {}
+            if (now := monotonic()) >= tick_at:
+                keys += self._due(now)[:_MAX_A_READ]
+                tick_at = now + _TICK_S
             done, self._next_read = self._next_read, asyncio.Event()
-            if keys:
-                await self._read(keys)
+            try:
+                if keys or (self._entries and now - self._read_at > _REREAD_S):
+                    await self._read(keys)
+            except Exception as error:
+                background.report("load", error)
+                self._reading_since, tick_at = -inf, monotonic() + 1
             done.set()
 
-    def _due(self) -> list[Second]:
-        """The stretches in use that should be reread. They are looked for once a tick."""
-        now, due = monotonic(), []
-        if now < self._next_scan:
-            return []
-        self._next_scan = now + _TICK_S * 0.9
+    def _due_at(self, entry: _Entry) -> float:
+        if entry.version.well_watched_s < STRETCH_S:
+            return entry.read_at + _REREAD_S
+        if entry.read_at < self._edited_at:
+            return min(entry.read_at + _WELL_WATCHED_S, self._edited_at)
+        return entry.read_at + _WELL_WATCHED_S
+
+    def _due(self, now: float) -> list[Second]:
+        """The stretches in use that should be reread."""
+        due = []
         for key, entry in reversed(self._entries.items()):
             if now - max(entry.used_at, entry.read_at) > _IN_USE_S:
                 break
-            if now - entry.used_at < _IN_USE_S and now - entry.read_at > _REREAD_S:
+            if now - entry.used_at < _IN_USE_S and now > self._due_at(entry):
                 due.append(key)
         return due
 
     async def _read(self, keys: list[Second]) -> None:
         entries = {key: self._entries.get(key) or _Entry() for key in keys}
         versions, began = {key: entry.version for key, entry in entries.items()}, monotonic()
-        self._reading_since = min(self._reading_since, began)
-        try:
-            changed = await background.in_thread(read_changed, self._database, versions)
-        except Exception as error:
-            background.report("load", error)
-            self._reading_since = -float("inf")
-            return await asyncio.sleep(1)
-        self._reading_since = float("inf") if monotonic() - began < _SLOW_S else -float("inf")
+        self._reading_since, self._read_at = min(self._reading_since, began), began
+        changed, edits = await background.in_thread(self._stretches.read_changed, versions)
+        self._reading_since = inf if monotonic() - began < _SLOW_S else -inf
+        if edits != self._edits:
+            self._edits, self._edited_at = edits, began
         for key, entry in entries.items():
             entry.read_at = began
             if key not in self._entries:
@@ -130,7 +145,6 @@ class SaliencyCache:
         while self.nbytes > self._max_bytes:
             self._replace(*self._entries.popitem(last=False), Stretch(Version(), {}, {}))
             self.nbytes -= _ENTRY_BYTES
-        return None
 
     def _replace(self, key: Second, entry: _Entry, stretch: Stretch) -> None:
         video, first = key

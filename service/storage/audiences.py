@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,16 @@ import sqlalchemy as sql
 from model.arrays import Ints
 from model.errors import ForeviewError
 from model.features import audience
-from service.storage.database import AUDIENCE, FACTS, SEEDINGS, WRITERS, Database, StorageError
+from model.features.audience import CELLS
+from service.storage.database import (
+    AUDIENCE,
+    FACTS,
+    SEEDINGS,
+    WRITERS,
+    Database,
+    StorageError,
+    as_rows,
+)
 
 # Past this many viewers, a second takes new counts with a chance that falls with their square.
 SAMPLED_FROM = 200
@@ -19,7 +29,7 @@ _EVICT_EVERY_S = 60
 # A writer that has been silent for this long has no transaction left to retry.
 _WRITER_KEPT_S = 30 * 24 * 3600
 # By a stored map's length. Most seconds have few viewers, whose sums fit in one byte or two.
-_CELL_TYPES = {audience.CELLS * size: np.dtype(f"<u{size}") for size in (1, 2, 4)}
+_CELL_TYPES = {CELLS * size: np.dtype(f"<u{size}") for size in (1, 2, 4)}
 
 Second = tuple[str, int]  # of a video
 
@@ -39,6 +49,8 @@ class Audiences:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._rng = np.random.default_rng()
+        self._claim, self._viewers = _claim(database), _viewers(database)
+        self._lock, self._write = _lock(database), _write(database)
 
     def read(self, video: str) -> dict[int, bytes]:
         """The video's maps by second, as `Saliency.audience` holds them."""
@@ -55,13 +67,9 @@ class Audiences:
 
     def save(self, counts: Counts) -> None:
         """One transaction, which is safe to retry. A writer saves its counts in order."""
-        progress = {"number": counts.number, "touched": time.time()}
-        claim = self._database.insert(WRITERS).values(writer=counts.writer, **progress)
-        claim = claim.on_conflict_do_update(
-            index_elements=["writer"], set_=progress, where=WRITERS.c.number < counts.number
-        )
+        progress = {"writer": counts.writer, "number": counts.number, "touched": time.time()}
         with self._database.transaction(write=True) as link:
-            if link.scalar(claim.returning(WRITERS.c.writer)) and counts.seconds:
+            if link.scalar(self._claim, progress) and counts.seconds:
                 self._add_sample(link, counts)
 
     def seed(self, video: str, second_S: Ints, sums_SC: Ints, exact_SC: Ints) -> None:
@@ -71,11 +79,13 @@ class Audiences:
         with self._database.transaction(write=True) as link:
             if not link.scalar(seeding.on_conflict_do_nothing().returning(SEEDINGS.c.digest)):
                 raise ForeviewError("these viewers are in the audience already; reset it first")
+            self._database.count(link, "edited")
             self.add(link, [(video, second) for second in second_S.tolist()], sums_SC, seeded=True)
 
     def reset(self, video: str) -> int:
         """Forgets the video's audience. Returns how many seconds it had."""
         with self._database.transaction(write=True) as link:
+            self._database.count(link, "edited")
             link.execute(SEEDINGS.delete().where(SEEDINGS.c.video == video))
             return link.execute(AUDIENCE.delete().where(AUDIENCE.c.video == video)).rowcount
 
@@ -110,42 +120,19 @@ class Audiences:
     ) -> None:
         """Adds to these seconds, which must be sorted: locking in order avoids deadlocks."""
         viewers = audience.viewers(sums_SC).tolist()
-        rows = [(*second, count) for second, count in zip(seconds, viewers, strict=True)]
-        new = self._database.rows(rows, "second", "viewers")
-        rest = map(sql.literal, (seeded, time.time(), bytes(audience.CELLS)))
-        # SQLite needs a WHERE here, to tell the upsert's ON from a join's.
-        values = sql.select(new.c.video, new.c.second, new.c.viewers, *rest).where(sql.true())
-        lock = self._database.insert(AUDIENCE).from_select(
-            list(AUDIENCE.c), values.order_by(new.c.place)
-        )
-        changes = {
-            "viewers": AUDIENCE.c.viewers + lock.excluded.viewers,
-            "seeded": AUDIENCE.c.seeded | lock.excluded.seeded,
-            "touched": lock.excluded.touched,
-        }
-        lock = lock.on_conflict_do_update(index_elements=["video", "second"], set_=changes)
-        locked = link.execute(lock.returning(*AUDIENCE.c["video", "second", "sums"])).all()
+        rows = as_rows((*second, count) for second, count in zip(seconds, viewers, strict=True))
+        locked = link.execute(self._lock, rows | {"is_seeded": seeded, "now": time.time()}).all()
         held = {(video, second): sums for video, second, sums in locked}
 
         maps = _narrow(sums_SC + audience.as_array([widen(held[second]) for second in seconds]))
-        # The maps travel as one string of bytes, and each row takes its own part.
-        spans, start = [], 1
-        for second, data in zip(seconds, maps, strict=True):
-            spans.append((*second, start, len(data)))
-            start += len(data)
-        parts = self._database.rows(spans, "second", "start", "length")
-        part = sql.func.substr(
-            sql.literal(b"".join(maps)),
-            *(sql.cast(number, sql.Integer) for number in parts.c["start", "length"]),
-        )
-        link.execute(AUDIENCE.update().where(_same_second(parts)).values(sums=part))
+        lengths = list(map(len, maps))
+        parts = zip(seconds, accumulate(lengths), lengths, strict=True)
+        rows = as_rows((*second, end - length + 1, length) for second, end, length in parts)
+        link.execute(self._write, rows | {"maps": b"".join(maps)})
 
     def _add_sample(self, link: sql.Connection, counts: Counts) -> None:
         seconds = sorted(set(counts.seconds))
-        asked = self._database.rows(seconds, "second")
-        viewers = sql.select(AUDIENCE.c.viewers).where(_same_second(asked)).scalar_subquery()
-        query = sql.select(sql.func.coalesce(viewers, 1)).select_from(asked).order_by(asked.c.place)
-        viewers_S = np.array(link.scalars(query).all())
+        viewers_S = np.array(link.scalars(self._viewers, as_rows(seconds)).all())
         (chosen,) = np.nonzero(self._rng.random(len(seconds)) * viewers_S**2 < SAMPLED_FROM**2)
         if len(chosen):
             place = {second: index for index, second in enumerate(seconds)}
@@ -167,6 +154,53 @@ def _narrow(sums_SC: Ints) -> list[bytes]:
         sums.astype("u1" if peak < 2**8 else "<u2" if peak < 2**16 else "<u4").tobytes()
         for sums, peak in zip(sums_SC, peaks, strict=True)
     ]
+
+
+def _claim(database: Database) -> sql.Executable:
+    """Records a writer's number, and returns a row unless that number has been saved already."""
+    claim = database.insert(WRITERS)
+    return claim.on_conflict_do_update(
+        index_elements=["writer"],
+        set_={"number": claim.excluded.number, "touched": claim.excluded.touched},
+        where=WRITERS.c.number < claim.excluded.number,
+    ).returning(WRITERS.c.writer)
+
+
+def _viewers(database: Database) -> sql.Executable:
+    """The viewers of each second, in order. It takes no lock, so sampling is cheap for a crowd."""
+    asked = database.rows("second")
+    viewers = sql.select(AUDIENCE.c.viewers).where(_same_second(asked)).scalar_subquery()
+    return sql.select(sql.func.coalesce(viewers, 0)).select_from(asked).order_by(asked.c.place)
+
+
+def _lock(database: Database) -> sql.Executable:
+    """Adds to each second's viewers, which makes or locks its row, and returns its old sums."""
+    new = database.rows("second", "viewers")
+    seeded, now = (
+        sql.bindparam("is_seeded", type_=sql.Boolean),
+        sql.bindparam("now", type_=sql.Double),
+    )
+    values = sql.select(
+        *new.c["video", "second", "viewers"], seeded, now, sql.literal(bytes(CELLS))
+    )
+    # SQLite needs a WHERE here, to tell the upsert's ON from a join's.
+    values = values.where(sql.true()).order_by(new.c.place)
+    lock = database.insert(AUDIENCE).from_select(list(AUDIENCE.c), values)
+    changes = {
+        "viewers": AUDIENCE.c.viewers + lock.excluded.viewers,
+        "seeded": AUDIENCE.c.seeded | lock.excluded.seeded,
+        "touched": lock.excluded.touched,
+    }
+    lock = lock.on_conflict_do_update(index_elements=["video", "second"], set_=changes)
+    return lock.returning(*AUDIENCE.c["video", "second", "sums"])
+
+
+def _write(database: Database) -> sql.Executable:
+    """Sets each second's sums to its own part of `maps`, which holds them all end to end."""
+    parts = database.rows("second", "start", "length")
+    span = (sql.cast(number, sql.Integer) for number in parts.c["start", "length"])
+    part = sql.func.substr(sql.bindparam("maps", type_=sql.LargeBinary), *span)
+    return AUDIENCE.update().where(_same_second(parts)).values(sums=part)
 
 
 def _same_second(rows: sql.CTE) -> sql.ColumnElement[bool]:

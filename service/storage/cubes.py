@@ -29,14 +29,19 @@ class Cubes:
     def write(self, cube: Cube) -> bool:
         """Whether it replaced an earlier one."""
         with self._database.transaction(write=True) as link:
-            replaced = _delete(link, cube.info.video)
+            replaced = self._delete(link, cube.info.video)
             insert_cube(link, cube)
         return replaced
 
     def remove(self, video: str) -> bool:
         """Whether there was a cube to remove."""
         with self._database.transaction(write=True) as link:
-            return _delete(link, video)
+            return self._delete(link, video)
+
+    def _delete(self, link: sql.Connection, video: str) -> bool:
+        self._database.count(link, "edited")  # which also makes two uploads take turns
+        link.execute(CONTENT.delete().where(CONTENT.c.video == video))
+        return bool(link.execute(CUBES.delete().where(CUBES.c.video == video)).rowcount)
 
 
 def insert_cube(link: sql.Connection, cube: Cube) -> None:
@@ -48,9 +53,3 @@ def insert_cube(link: sql.Connection, cube: Cube) -> None:
         for first in range(0, info.seconds, STRETCH_S)
     ]
     link.execute(CONTENT.insert(), stretches)
-
-
-def _delete(link: sql.Connection, video: str) -> bool:
-    found = link.execute(CUBES.delete().where(CUBES.c.video == video)).rowcount
-    link.execute(CONTENT.delete().where(CONTENT.c.video == video))
-    return bool(found)

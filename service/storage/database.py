@@ -1,7 +1,7 @@
 """The one database: its tables, and all that differs between SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -141,23 +141,39 @@ class Database:
         """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
         return postgresql.insert(table) if self._postgres else sqlite.insert(table)
 
-    def rows(self, rows: Sequence[tuple[Any, ...]], *names: str) -> sql.CTE:
-        """Rows of a video and whole numbers as a table, with their `place` in the list as well.
+    def rows(self, *names: str) -> sql.CTE:
+        """A table of a video, these whole numbers, and each row's `place` in the list.
 
-        They travel as one JSON text, so that a statement is the same for any number of them.
+        Its rows are the parameter that `as_rows` makes. They travel as one JSON text, so that a
+        statement is the same for any number of them, and is built only once.
         """
-        numbered = [(place, _escape(video), *rest) for place, (video, *rest) in enumerate(rows)]
         json = sql.JSON().with_variant(postgresql.JSONB(), "postgresql")
         each = sql.func.jsonb_array_elements if self._postgres else sql.func.json_each
-        row = each(sql.literal(numbered, json)).table_valued(sql.column("value", json)).c.value
+        row = (
+            each(sql.bindparam("rows", type_=json)).table_valued(sql.column("value", json)).c.value
+        )
         columns = [
             sql.cast(row[index].as_string(), Text if name == "video" else BigInteger).label(name)
             for index, name in enumerate(("place", "video", *names))
         ]
         return sql.select(*columns).cte().prefix_with("MATERIALIZED")
 
+    def count(self, link: sql.Connection, event: str) -> int:
+        """Records that something has happened. Returns how many times it now has."""
+        first = self.insert(FACTS).values(name=event, value=1)
+        counted = first.on_conflict_do_update(
+            index_elements=["name"], set_={"value": FACTS.c.value + 1}
+        )
+        times: int = link.execute(counted.returning(FACTS.c.value)).scalar_one()
+        return times
+
     def close(self) -> None:
         self._engine.dispose()
+
+
+def as_rows(rows: Iterable[tuple[Any, ...]]) -> dict[str, Any]:
+    """The parameter of a statement that reads `Database.rows`."""
+    return {"rows": [(place, _escape(video), *rest) for place, (video, *rest) in enumerate(rows)]}
 
 
 def storage_error(name: object, error: Exception) -> StorageError:

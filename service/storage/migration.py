@@ -50,12 +50,9 @@ def open_database(place: str | Path, create: bool = True) -> Database:
         # One transaction, so that a migration that is killed leaves nothing, and starts again.
         with database.transaction(write=True) as link:
             database.prepare(link)
-            if (
-                isinstance(place, Path)
-                and _has_old_files(place)
-                and _mark(database, link, "migrated")
-            ):
-                _migrate(place, database, link)
+            is_old = isinstance(place, Path) and _has_old_files(place)
+            if is_old and database.count(link, "migrated") == 1:
+                _migrate(Path(place), database, link)
     except BaseException:
         database.close()
         raise
@@ -73,8 +70,9 @@ def copy(source: Database, target: Database, replace: bool, once: bool) -> dict[
     """
     tables, copied = [table for table in TABLES.sorted_tables if table is not FACTS], {}
     with source.transaction(snapshot=True) as reader, target.transaction(write=True) as writer:
-        if not _mark(target, writer, "copied") and once:
+        if target.count(writer, "copied") > 1 and once:
             return None
+        target.count(writer, "edited")
         held = (sql.exists().select_from(table).select() for table in (AUDIENCE, CUBES, MODELS))
         if not replace and any(map(writer.scalar, held)):
             raise ForeviewError(f"{target.name} holds data. Pass --force to replace all of it")
@@ -91,12 +89,6 @@ def copy(source: Database, target: Database, replace: bool, once: bool) -> dict[
 
 def _has_old_files(folder: Path) -> bool:
     return any(any(folder.glob(pattern)) for pattern in _OLD_FILES)
-
-
-def _mark(database: Database, link: sql.Connection, event: str) -> bool:
-    """Records that something has happened to the database. Returns whether it is the first time."""
-    mark = database.insert(FACTS).values(name=event, value=1).on_conflict_do_nothing()
-    return link.scalar(mark.returning(FACTS.c.name)) is not None
 
 
 def _migrate(folder: Path, database: Database, link: sql.Connection) -> None:
@@ -141,7 +133,7 @@ def _migrate_audience(
         seeding = database.insert(SEEDINGS).values(video=video, digest=digest)
         link.execute(seeding.on_conflict_do_nothing())
     # The archive does not say which seconds were seeded, so all of such a video's count as that.
-    seeded_videos = {video for video, _ in seedings}
+    seeded_videos, audiences = {video for video, _ in seedings}, Audiences(database)
     maps = archive.execute("SELECT video, second, sums FROM maps ORDER BY video, second")
     while part := maps.fetchmany(_ROWS_AT_ONCE):
         for seeded in (False, True):
@@ -150,4 +142,4 @@ def _migrate_audience(
             ]
             if kept:
                 sums_SC = audience.as_array([widen(sums) for _, _, sums in kept])
-                Audiences(database).add(link, [row[:2] for row in kept], sums_SC, seeded)
+                audiences.add(link, [row[:2] for row in kept], sums_SC, seeded)

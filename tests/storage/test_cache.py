@@ -10,10 +10,10 @@ from service.saliency import cache as cache_module
 from service.saliency import writer as writer_module
 from service.saliency.cache import SaliencyCache
 from service.saliency.writer import CountWriter
-from service.storage.audiences import Audiences
+from service.storage.audiences import SAMPLED_FROM, Audiences
 from service.storage.cubes import Cubes
 from service.storage.database import StorageError
-from service.storage.stretches import Version, read_changed
+from service.storage.stretches import Stretches, Version
 from tests.storage.looks import counts, stored, viewers
 
 HOUR = Cube.of("v", np.random.default_rng(0).random((3600, 9, 16)), "noise")
@@ -37,7 +37,7 @@ def test_a_stretch_is_read_again_after_any_change_and_only_then(database):
     held = {("v", 0): Version(), ("v", 16): Version(), ("w", 0): Version()}
 
     def changed():
-        found = read_changed(database, held)
+        found, _ = Stretches(database).read_changed(held)
         held.update({key: stretch.version for key, stretch in found.items()})
         return {key: (viewers(s.audience), len(s.content)) for key, s in found.items()}
 
@@ -68,6 +68,29 @@ def test_only_the_watched_stretches_of_a_long_video_are_held(database, with_cach
             for second in (position, position + 10):
                 assert saliency.content[second] == content[second] and second in saliency.audience
         assert cache.nbytes <= 200_000 and len(saliency.audience) < 200
+
+    with_cache(test)
+
+
+def test_a_well_watched_stretch_is_left_alone_until_an_operator_edits_it(database, with_cache):
+    audiences = Audiences(database)
+    audiences.save(counts(1, {"popular": [*range(16)] * SAMPLED_FROM, "new": [0]}))
+
+    async def until(cache, video, maps):
+        async with asyncio.timeout(15):
+            while viewers((await cache.find(video, [(0, 5)])).audience) != maps:
+                await cache.find("popular", [(0, 5)])
+                await asyncio.sleep(0.05)
+
+    async def test(cache):
+        await until(cache, "popular", before := dict.fromkeys(range(16), SAMPLED_FROM))
+        await until(cache, "new", {0: 1})
+        for number in (2, 3):
+            audiences.save(counts(number, {"popular": [0], "new": [0]}))
+            await until(cache, "new", {0: number})
+        assert viewers((await cache.find("popular", [(0, 5)])).audience) == before
+        audiences.reset("popular")
+        await until(cache, "popular", {})
 
     with_cache(test)
 
