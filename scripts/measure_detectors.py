@@ -24,7 +24,6 @@ from model.formats.cube import COLUMNS, ROWS
 from model.sphere import tile_centres
 from service.ingest.blur import blur
 from service.ingest.detector import BUILT_IN, soften, spectral_residual, spherical_residual
-from service.ingest.projection import one_eye
 
 SETTINGS = list(product((6.0, 12.0, 24.0), (0.25, 0.5, 1.0, 1.5, 2.0)))  # blur in degrees, power
 
@@ -116,7 +115,8 @@ def main(stills: Path) -> None:
     frames = []
     for name in attention:
         frame = av.VideoFrame.from_ndarray(np.asarray(Image.open(stills / f"{name}.jpg")))
-        frames.append(one_eye(frame, "mono", BUILT_IN.rows, BUILT_IN.columns))
+        small = frame.reformat(BUILT_IN.columns, BUILT_IN.rows, "rgb48le", interpolation="AREA")
+        frames.append(small.to_ndarray().astype(np.float32) / 0xFFFF)
 
     prior_KHW = priors()
     bits_KN = bits(prior_KHW[:, None], looks_NHW)

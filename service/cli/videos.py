@@ -3,13 +3,16 @@
 import re
 from fractions import Fraction
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from model.errors import ForeviewError
 from service.cli import options
 from service.ingest.terminal import printable
+
+if TYPE_CHECKING:
+    from model.tiles.frames import Projection, Stereo
 
 
 def _video_id(_context: click.Context, _parameter: click.Parameter, video: str) -> str:
@@ -54,9 +57,16 @@ def videos() -> None:
     help="Maps a second, such as 1 or 30000/1001. Needed for a .npy or a folder.",
 )
 @click.option(
+    "--projection",
+    type=click.Choice(
+        ["equirectangular", "equirectangular-180", "equiangular", "cubemap-ffmpeg", "cubemap"]
+    ),
+    help="How a video holds the sphere. Needed unless its metadata says.",
+)
+@click.option(
     "--stereo",
     type=click.Choice(["mono", "top-bottom", "side-by-side"]),
-    help="A video's layout, in place of its metadata. Vouches that it is equirectangular.",
+    help="Where a video's eyes are, in place of its metadata. Alone, it implies equirectangular.",
 )
 @click.option(
     "--detector",
@@ -70,13 +80,14 @@ def add(
     source: Path,
     kind: Literal["footage", "maps"] | None,
     fps: float | None,
-    stereo: str | None,
+    projection: "Projection | None",
+    stereo: "Stereo | None",
     detector: Path | None,
     storage: Path | str,
 ) -> None:
     """Make the content cube of the video that players call ID, or replace it.
 
-    SOURCE is an equirectangular video, or the maps of an outside detector: a .npy of
+    SOURCE is a 360° or 180° video, or the maps of an outside detector: a .npy of
     [maps, rows, columns], a folder of numbered grey images, or a grey video.
     """
     from service.ingest.onnx_detector import load_detector
@@ -86,7 +97,9 @@ def add(
     cubes = Cubes(options.opened(storage, create=True))  # first, since decoding may take an hour
     try:
         own = load_detector(detector) if detector else None
-        cube = cube_from_source(video, source, kind=kind, fps=fps, stereo=stereo, detector=own)
+        cube = cube_from_source(
+            video, source, kind=kind, fps=fps, projection=projection, stereo=stereo, detector=own
+        )
     except ForeviewError as error:
         raise ForeviewError(printable(f"cannot add {source}: {error}")) from None
     verb = "Replaced" if cubes.write(cube) else "Added"

@@ -13,20 +13,15 @@ _WIDTH, _HEIGHT, _GAP, _LINE = 192, 96, 8, 18
 
 def contact_sheet(channels: Mapping[str, Mapping[int, Floats | Ints]]) -> Image.Image:
     """Under each title, that channel's 2-D maps by second. A long one is sampled evenly."""
-    blocks = [_block(title, maps) for title, maps in channels.items()]
-    sheet = _blank(sum(block.height for block in blocks))
-    top = 0
-    for block in blocks:
-        sheet.paste(block, (0, top))
-        top += block.height
-    return sheet
+    return Image.fromarray(np.vstack([np.asarray(_block(*each)) for each in channels.items()]))
 
 
 def _block(title: str, maps: Mapping[int, Floats | Ints]) -> Image.Image:
     seconds = sorted(maps)
     picks = np.linspace(0, len(seconds) - 1, min(len(seconds), _MOST_MAPS)).round().astype(int)
     head, pitch = _GAP + _LINE, _HEIGHT + _LINE + _GAP
-    block = _blank(head + -(-len(picks) // _ACROSS) * pitch)
+    size = _GAP + _ACROSS * (_WIDTH + _GAP), head + -(-len(picks) // _ACROSS) * pitch
+    block = Image.new("RGB", size, "white")
     draw = ImageDraw.Draw(block)
     draw.text(
         (_GAP, _GAP // 2), f"{title}: {len(picks)} of {len(seconds)} maps", "black", font_size=14
@@ -37,10 +32,6 @@ def _block(title: str, maps: Mapping[int, Floats | Ints]) -> Image.Image:
         block.paste(_heat(maps[seconds[pick]]), (left, top))
         draw.text((left, top + _HEIGHT + 2), f"{seconds[pick]} s", "black", font_size=12)
     return block
-
-
-def _blank(height: int) -> Image.Image:
-    return Image.new("RGB", (_GAP + _ACROSS * (_WIDTH + _GAP), height), "white")
 
 
 def _heat(map_HW: Floats | Ints) -> Image.Image:

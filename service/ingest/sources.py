@@ -5,18 +5,17 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from model.arrays import Floats
 from model.errors import ForeviewError
 from model.formats.cube import COLUMNS, ROWS, Cube
-from service.ingest import projection
+from model.tiles.frames import Projection, Stereo
 from service.ingest.detector import BUILT_IN, Detector
 from service.ingest.images import image_maps
 from service.ingest.maps import gather, grey_map, is_grey, shrink
 from service.ingest.npy import cube_from_npy_file
-from service.ingest.terminal import printable, progress
-from service.ingest.video import Video, open_video
+from service.ingest.projection import coverage, layout, pictures
+from service.ingest.terminal import printable
+from service.ingest.video import open_video
 
 Kind: TypeAlias = Literal["footage", "maps"]
 # How much of a video is judged before the rest is decoded: enough to get past the titles.
@@ -24,14 +23,10 @@ _OPENING_S = 30
 
 
 def cube_from_source(
-    video: str,
-    path: Path,
-    *,
-    kind: Kind | None = None,
-    fps: float | None = None,
-    stereo: str | None = None,
+    video: str, path: Path, *, kind: Kind | None = None, fps: float | None = None,
+    projection: Projection | None = None, stereo: Stereo | None = None,
     detector: Detector | None = None,
-) -> Cube:
+) -> Cube:  # fmt: skip
     name = printable(path.resolve().name)[:255]
     if not path.is_dir():
         if not path.is_file():
@@ -44,10 +39,8 @@ def cube_from_source(
         raise ForeviewError("--detector is for footage, and cannot go with --as maps")
 
     if path.is_dir() or path.suffix.lower() == ".npy":
-        if detector or stereo or kind == "footage":
-            raise ForeviewError(
-                "it holds maps; --detector, --stereo and --as footage are for videos"
-            )
+        if detector or projection or stereo or kind == "footage":
+            raise ForeviewError("it holds maps; a layout, detector and --as footage are for videos")
         # A guess would put every map at the wrong time, and nothing would show it.
         if fps is None:
             raise ForeviewError("it does not say how many maps make a second: give that with --fps")
@@ -59,46 +52,29 @@ def cube_from_source(
     with open_video(path) as file:
         # Footage is not delivered in pixel formats without colour, even when black and white.
         colourless = file.first.format.name.startswith("gray")
-        if kind == "maps" or (colourless and not kind and not detector):
-            return gather(video, _video_maps(file, fps, stereo), f"maps in {name}")
-        maps = _detect(
-            file, fps, stereo, detector or BUILT_IN, surely_footage=bool(kind or detector)
-        )
-        return gather(video, maps, f"{name}, by {printable((detector or BUILT_IN).name)[:300]}")
+        holds_maps = kind == "maps" or (colourless and not kind and not detector)
+        if not holds_maps and fps is not None and file.timed:
+            raise ForeviewError("footage is timed by its timestamps: drop --fps, or pass --as maps")
+        frame = layout(file, projection, stereo, holds_maps)
+        if holds_maps:
+            seconds = enumerate(pictures(file, fps, frame, 4 * ROWS, 4 * COLUMNS))
+            maps: Iterator[Floats] = (grey_map(rgb, f"the frame at {s} s") for s, rgb in seconds)
+            source = f"maps in {name}"
+        else:
+            surely_footage, detector = bool(kind or detector), detector or BUILT_IN
+            footage = pictures(file, fps, frame, detector.rows, detector.columns)
+            maps = _detect(footage, detector, surely_footage)
+            source = f"{name}, by {printable(detector.name)[:300]}"
+        shown = coverage(file, frame)
+        return gather(video, (shown * shrink(each) for each in maps), source)
 
 
-def _video_maps(file: Video, fps: float | None, stereo: str | None) -> Iterator[Floats]:
-    stereo = stereo or projection.stated_stereo(file.first) or "mono"
-    for second, rgb in enumerate(_pictures(file, fps, stereo, 4 * ROWS, 4 * COLUMNS)):
-        yield shrink(grey_map(rgb, f"the frame at {second} s"))
-
-
-def _detect(
-    file: Video, fps: float | None, stereo: str | None, detector: Detector, *, surely_footage: bool
-) -> Iterator[Floats]:
-    if fps is not None and file.timed:
-        raise ForeviewError("footage is timed by its timestamps: drop --fps, or pass --as maps")
-    layout = stereo or projection.stated_stereo(file.first) or "mono"
-    # The user's word outranks the metadata, and the metadata outranks appearances.
-    vouched = bool(stereo) or projection.states_sphere(file.first) or layout != "mono"
-    if not vouched:
-        projection.check_shape(file.first, file.pixel_aspect)
-
-    pictures = _pictures(file, fps, layout, detector.rows, detector.columns)
-    opening = list(islice(pictures, _OPENING_S))
+def _detect(frames: Iterator[Floats], detector: Detector, surely_footage: bool) -> Iterator[Floats]:
+    opening = list(islice(frames, _OPENING_S))
     if not surely_footage and all(map(is_grey, opening)):
         raise ForeviewError(
             "it has no colour: pass --as maps if it holds saliency maps, "
             "or --as footage if it is black-and-white footage"
         )
-    if not vouched:
-        projection.check_seam(file.first, np.stack(opening))
-    for rgb in chain(opening, pictures):
-        yield shrink(detector.detect(rgb))
-
-
-def _pictures(
-    file: Video, fps: float | None, stereo: str, rows: int, columns: int
-) -> Iterator[Floats]:
-    for frame in progress(file.each_second(fps), None if fps else file.rough_seconds, "s"):
-        yield projection.one_eye(frame, stereo, rows, columns)
+    for rgb in chain(opening, frames):
+        yield detector.detect(rgb)

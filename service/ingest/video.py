@@ -1,11 +1,14 @@
 """A video file's frames, one for each second of media time."""
 
+import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.sidedata.sidedata import Type
 from av.stream import Disposition
 
 from model.errors import ForeviewError
@@ -13,10 +16,11 @@ from service.ingest.maps import check_fps, seconds_before
 
 # Stated durations are rough, and reordered frames step back a little.
 _SLACK_S = 1.0
+_SIDES = (b"Width", b"Height")
 
 
 class Video:
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, path: Path) -> None:
         # FFmpeg would also play a photograph, a song's cover, or a text file as ANSI art.
         demuxer = container.format.name
         if demuxer == "image2" or demuxer.endswith("_pipe"):
@@ -34,14 +38,27 @@ class Video:
         # Cameras add small previews beside the picture.
         self._stream = max(decodable, key=lambda stream: stream.width * stream.height)
         self._stream.thread_type = "AUTO"
-        self._container = container
+        self._container, self._path = container, path
         self._frames = self._decode()
         if (first := next(self._frames, None)) is None:
             raise ForeviewError("its video stream has no frames")
         self.first = first
         self.timed = first.pts is not None
-        self.pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
         self.rough_seconds = -(-container.duration // av.time_base) if container.duration else None
+
+    def side_data(self, kind: Type, layout: str) -> tuple[int, ...]:
+        """The first fields of one of FFmpeg's structures, if the video has it."""
+        data = self.first.side_data.get(kind)
+        return () if data is None else struct.unpack_from(layout, bytes(data))
+
+    def version_1_margins(self) -> list[float]:
+        """The part cropped from a side, and from the top: metadata that FFmpeg passes over."""
+        sizes: dict[bytes, bytes] = {}
+        with self._path.open("rb") as file:
+            while block := file.read(1 << 20) + file.readline(1 << 12):
+                sizes.update(re.findall(rb"<GSpherical:(\w+)Pixels>\s*([1-9]\d{0,8})", block))
+        sides = ((sizes.get(b"CroppedAreaImage" + s), sizes.get(b"FullPano" + s)) for s in _SIDES)
+        return [(1 - int(part) / int(full)) / 2 if part and full else 0 for part, full in sides]
 
     def each_second(self, fps: float | None) -> Iterator[av.VideoFrame]:
         """The frame on screen at 0 s, 1 s… by the timestamps, or by `fps` in their place."""
@@ -118,4 +135,4 @@ def open_video(path: Path) -> Iterator[Video]:
                 f"or it is damaged or truncated: {error.strerror}"
             ) from None
         with container:
-            yield Video(container)
+            yield Video(container, path)

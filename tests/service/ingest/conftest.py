@@ -28,6 +28,8 @@ def film(tmp_path):
             stream.height, stream.width = frames[0].shape[:2]
             stream.pix_fmt = pixels
             stream.metadata.update(extra.get("metadata", {}))
+            if "rotation" in extra:
+                stream.set_display_rotation(extra["rotation"], hflip=extra["hflip"])
             for index, pixels_HW3 in enumerate(frames):
                 frame = av.VideoFrame.from_ndarray(pixels_HW3)
                 frame.pts = index if times is None else round(times[index] * rate)

@@ -37,7 +37,7 @@ def detector(tmp_path):
 )
 def test_common_shapes_are_fed(detector, film, scene, frame, axis, ground):
     path = film("a.mkv", [scene(5, size=(144, 288))], codec="ffv1", pixels="bgr0")
-    cube = cube_from_source("v", path, detector=load_detector(detector(frame, axis)))
+    cube = cube_from_source("v", path, stereo="mono", detector=load_detector(detector(frame, axis)))
     assert cube.maps_SHW[0, 8, [5, 20]].tolist() == pytest.approx([255, ground], abs=8)
     assert cube.info.source == "a.mkv, by the detector own.onnx"
 
@@ -55,4 +55,6 @@ def test_common_shapes_are_fed(detector, film, scene, frame, axis, ground):
 def test_a_broken_contract_is_named(detector, film, scene, frame, axis, last, cause):
     path = film("a.mp4", [scene(5)])
     with pytest.raises(ForeviewError, match=cause):
-        cube_from_source("v", path, detector=load_detector(detector(frame, axis, last)))
+        cube_from_source(
+            "v", path, stereo="mono", detector=load_detector(detector(frame, axis, last))
+        )

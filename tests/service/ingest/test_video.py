@@ -1,6 +1,6 @@
 import socket
-import struct
 import wave
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,9 @@ import pytest
 from PIL import Image
 
 from model.errors import ForeviewError
-from service.ingest.sources import cube_from_source
+from service.ingest import sources
+
+cube_from_source = partial(sources.cube_from_source, projection="equirectangular")
 
 
 @pytest.fixture
@@ -73,41 +75,6 @@ def test_stereo_takes_the_first_eye(film, scene, peaks, axis, name, stated, ster
     cube = cube_from_source("v", path, stereo=stereo)
     assert peaks(cube) == [5]
     assert cube.maps_SHW[0, :, 5].argmax() == 8
-
-
-def test_footage_of_another_shape_is_refused(film, scene):
-    refuses(film("a.mp4", [scene(5, size=(256, 256))]), "256×256.*--stereo")
-
-
-def test_sixteen_by_nine_is_a_sphere_only_if_its_edges_meet(film, scene, peaks):
-    frame = scene(5, size=(144, 256))
-    assert peaks(cube_from_source("v", film("a.mp4", [frame]))) == [5]
-    frame[..., 0] = np.arange(256)
-    refuses(film("a.mp4", [frame]), "edges do not meet")
-    assert cube_from_source("v", film("a.mp4", [frame]), stereo="mono").info.seconds == 1
-
-
-def with_projection(path, kind, body):
-    """Adds Spherical Video V2 metadata to an MP4 whose index comes last."""
-
-    def box(name, content):
-        return struct.pack(">I4s", len(content) + 8, name) + content
-
-    projection = box(b"proj", box(b"prhd", bytes(16)) + box(kind, body))
-    added = box(b"sv3d", box(b"svhd", bytes(5)) + projection)
-    data = bytearray(path.read_bytes())
-    for parent in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
-        at = data.rindex(parent) - 4
-        struct.pack_into(">I", data, at, struct.unpack_from(">I", data, at)[0] + len(added))
-    at = data.rindex(b"avcC") - 4
-    path.write_bytes(data[:at] + added + data[at:])
-    return path
-
-
-def test_a_stated_projection_outranks_the_shape(film, scene, peaks):
-    refuses(with_projection(film("a.mp4", [scene(5)]), b"cbmp", bytes(12)), "a cube map")
-    square = with_projection(film("a.mp4", [scene(5, size=(256, 256))]), b"equi", bytes(20))
-    assert peaks(cube_from_source("v", square)) == [5]
 
 
 def test_a_video_without_colour_must_be_declared(film, scene):
