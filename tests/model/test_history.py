@@ -67,3 +67,33 @@ def test_histories_of_a_batch_do_not_touch(seed):
     together, _ = history.resample(poses, owner, np.array([t[-1] for t in ts]), 31)
     alone = [resample(t, yaw)[0] for t, yaw in zip(ts, yaws, strict=True)]
     np.testing.assert_allclose(together, alone, atol=1e-3)
+
+
+@given(
+    st.sampled_from([10, 30, 72, 120]),
+    st.floats(-180, 180),
+    st.floats(-40, 40),
+    st.sampled_from([-180, -90, -45, 45, 90]),
+    st.floats(0, 0.7),
+)
+def test_a_jump_that_no_neck_can_make_starts_a_new_history(rate, yaw, speed, jump, ago_s):
+    t = np.arange(-rate - 2, 1) / rate
+    after = t >= -ago_s
+    path = yaw + speed * t + jump * after
+    (trajectory, length), (fresh, fresh_length) = resample(t, path), resample(t[after], path[after])
+    np.testing.assert_allclose(trajectory, fresh, atol=0.01)
+    assert length == pytest.approx(fresh_length)
+
+
+@pytest.mark.parametrize("tracker_hz", [10, 30, 90])
+@pytest.mark.parametrize("pitch", [0, 85])
+def test_a_violent_turn_is_no_jump_even_from_a_tracker_that_repeats_poses(tracker_hz, pitch):
+    t = np.arange(-70, 1) / 60
+    # Half a turn in 0.7 s, from rest to rest.
+    progress = np.clip((np.floor(t * tracker_hz) / tracker_hz + 0.8) / 0.7, 0, 1)
+    assert resample(t, 90 - 90 * np.cos(np.pi * progress), pitch)[1] == 1
+
+
+def test_looking_over_the_pole_is_no_jump():
+    t = np.arange(-35, 1) / 30
+    assert resample(t, np.where(t < -0.5, 0, 180), 90 - 20 * np.abs(t + 0.51))[1] == 1

@@ -44,6 +44,7 @@ class ModelForecaster:
     predictor: Predictor
     audience: int = 0  # how many other viewers it may see
     cubes: Cubes | None = None
+    grid: tuple[int, int] = GRID
 
     def __call__(self, case: Case) -> Forecast:
         instants_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)
@@ -66,7 +67,12 @@ class ModelForecaster:
             moments = list(zip(now_N[batch].tolist(), case.second_N[batch].tolist(), strict=True))
             asked = [
                 [
-                    Query(tiling(kind), now, windows=(second + windows_W2).tolist(), video=video)
+                    Query(
+                        tiling(kind, self.grid),
+                        now,
+                        windows=(second + windows_W2).tolist(),
+                        video=video,
+                    )
                     for now, second in moments
                 ]
                 for kind, windows_W2 in questions
@@ -107,8 +113,8 @@ def _some(names: Sequence[str], among: int) -> str:
 
 
 @cache
-def tiling(kind: Kind) -> Tiling:
-    return build_tiling(TilingKey(kind, GRID, FOV_DEG))
+def tiling(kind: Kind, grid: tuple[int, int] = GRID) -> Tiling:
+    return build_tiling(TilingKey(kind, grid, FOV_DEG))
 
 
 def still(case: Case) -> Forecast:
