@@ -147,7 +147,7 @@ export class Foreview {
   readonly throughput: number;
   /** Call this every frame. What is no rotation, as when tracking is lost, is skipped. */
   pose(quaternion: Quaternion | null | undefined): void;
-  /** Counts a download toward `throughput`. Times are `performance.now()`'s. `steer` calls it. */
+  /** Counts a download toward `throughput`, by `performance.now()` at its first and last byte. */
   downloaded(bytes: number, startMs: number, endMs: number): void;
   /** The prediction for a media time, or null if there is no fresh one. It never waits. */
   at(time: number): Prediction | null;

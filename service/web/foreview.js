@@ -30,7 +30,7 @@ export class Foreview {
   #position = 0; // media time at the newest pose
   #clockOffset = Number.NaN;
   #jumpedAt = -Infinity; // when media time last broke off
-  #lostSince = Infinity; // since when the tracker has given no rotation
+  /** @type {number | null} */ #lostSince = null; // since when the tracker has given no rotation
   #throughput = new Throughput();
   #closing = new AbortController();
   #connection;
@@ -64,7 +64,7 @@ export class Foreview {
     const { x, y, z, w } = quaternion ?? { x: 0, y: 0, z: 0, w: 0 };
     const [t, length] = [now(), Math.hypot(x, y, z, w)];
     if (!(Math.abs(length - 1) < 0.099)) return this.#skipPose(length);
-    this.#lostSince = Infinity;
+    this.#lostSince = null;
     this.#head = { x: rounded(x, 4), y: rounded(y, 4), z: rounded(z, 4), w: rounded(w, 4) };
     this.#position = Math.max(this.#media.currentTime, 0);
 
@@ -112,9 +112,9 @@ export class Foreview {
 
   /** Trackers lose the head for a moment. Only a longer loss is news. @param {number} length */
   #skipPose(length) {
-    this.#lostSince = Math.min(this.#lostSince, now());
+    this.#lostSince ??= now();
     if (now() - this.#lostSince < HISTORY_S) return;
-    this.#lostSince = Number.NaN; // which stays until a good pose, so this is said once
+    this.#lostSince = Infinity; // until a good pose comes, so that this is said once
     const message = `for a second, no pose has been a unit quaternion; the length is ${length}`;
     this.#report({ cause: "quaternion", field: null, message });
   }

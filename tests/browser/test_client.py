@@ -1,18 +1,21 @@
 """The JavaScript client, in a browser, against a real service."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from service.api.auth import mint
 
 # A viewer who faces 90° to the right, at 41.2 s of a paused video.
-VIEWER = """async (request) => {
+VIEWER = """async ([request, options]) => {
   const { Foreview } = await import("/foreview.js");
   const clock = { currentTime: 41.2, playbackRate: 1, paused: true };
   const media = Object.assign(new EventTarget(), clock);
   const [faults, replies] = [[], []];
   const foreview = new Foreview(media, request, {
+    ...eval(`(${options})`),
     token: window.getToken,
     onreply: (reply) => replies.push(reply),
     onerror: (fault) => faults.push({ ...fault, at: performance.now() / 1000 }),
@@ -22,14 +25,33 @@ VIEWER = """async (request) => {
 }"""
 
 
-def watch(page, service, **request):
+def watch(page, service, options="{}", **request):
     page.goto(f"{service.url}/healthz")
-    page.evaluate(VIEWER, request)
+    page.evaluate(VIEWER, [request, options])
 
 
 def value(page, expression):
     """The first true value of the expression."""
     return page.wait_for_function(expression).json_value()
+
+
+def note_posts(page):
+    """The posts that the page goes on to make, either way."""
+    posts = []
+
+    def note(text):
+        posts.append(json.loads(text))
+
+    page.on("websocket", lambda socket: socket.on("framesent", note))
+    page.on("request", lambda request: request.url.endswith("/predict") and note(request.post_data))
+    return posts
+
+
+def next_post(page, posts, script):
+    """The first post that is made after the script has run."""
+    since = page.evaluate(f"{script}; performance.now() / 1000")
+    page.wait_for_function(f"foreview.reply?.seq > {since} + 0.001")
+    return next(post for post in posts if post["seq"] > since + 0.001)
 
 
 def block_sockets(page):
@@ -132,6 +154,115 @@ def test_the_old_token_serves_while_the_backend_gives_no_new_one(page, guarded):
     fault = value(page, "faults.find((fault) => fault.cause === 'no_token')")
     assert fault["message"] == "no usable token: backend down"
     page.wait_for_function(f"foreview.reply?.seq > {fault['at']}")
+
+
+def test_a_lost_pose_is_skipped_and_only_a_long_loss_is_reported(page, memory_service):
+    watch(page, memory_service)
+    page.evaluate(
+        """window.lose = () => {
+          for (const w of [0, NaN, Infinity]) foreview.pose({ x: 0, y: 0, z: 0, w });
+          foreview.pose(null);
+        }; setInterval(lose, 20)"""
+    )
+    page.wait_for_function("replies.length > 3")
+    assert page.evaluate("faults") == []
+    page.evaluate("clearInterval(head)")
+    fault = value(page, "faults[0]")
+    page.wait_for_function(f"performance.now() / 1000 > {fault['at']} + 1.2")
+    assert page.evaluate("faults.map((fault) => fault.cause)") == ["quaternion"]
+
+
+def test_it_asks_for_each_segment_once_and_before_it_is_chosen(page, memory_service):
+    posts = note_posts(page)
+    plan = {"grid": [4, 1], "ladder": [0, 8], "target": 0.7, "tiles": False}
+    page.add_init_script("window.next = 44")
+    watch(page, memory_service, "{ segmentS: 2, bufferS: 1, next: () => window.next }", **plan)
+    # Nothing is near, so only poses go.
+    page.wait_for_function("replies.length")
+    assert posts[0]["windows"] == [] and "ladder" not in posts[0]
+
+    for start in (44, 46):
+        page.evaluate(f"window.next = {start}; media.currentTime = {start} - 1.05")
+        assert value(page, f"foreview.at({start + 1})")["quality"] == [0, 0, 1, 1]
+        assert posts[-1]["windows"] == [[start, start + 2]]
+    # Standing at the same segment, it posts again only to keep the answer fresh, with every pose.
+    before = posts[-1]["seq"]
+    later = next_post(page, posts, "")
+    assert later["seq"] - before > 2 and later["poses"][-1]["t"] - later["poses"][0]["t"] > 1.3
+
+    sought = next_post(
+        page, posts, "media.currentTime = 9.5; next = 8; media.dispatchEvent(new Event('seeking'))"
+    )
+    assert sought["windows"] == [[8, 10], [10, 12]]
+    assert page.evaluate("faults") == []
+
+
+def test_its_budget_follows_throughput_and_its_costs_the_segments_sizes(page, memory_service):
+    posts = note_posts(page)
+    options = "{ throughputPart: 0.5, sizes: (start) => (start === 42 ? [[1, 2]] : undefined) }"
+    watch(page, memory_service, options, grid=[1, 1], ladder=[1e6, 3e6])
+    assert value(page, "foreview.at(42)")["bitrate"] == 8 and posts[0]["budget"] == 0
+
+    # Two downloads overlap and a third follows a gap, so the link was busy for one second.
+    downloads = """for (const [start, end] of [[-2000, -1500], [-1800, -1300], [-300, 0]]) {
+      window.t ??= performance.now();
+      foreview.downloaded(300000, t + start, t + end);
+    }"""
+    assert next_post(page, posts, downloads)["budget"] == 3.6e6
+    assert page.evaluate("[41, 42].map((time) => foreview.at(time).bitrate)") == [3e6, 16]
+    assert next_post(page, posts, "foreview.request.budget = 2e6")["budget"] == 2e6
+
+
+def test_posts_use_the_shared_clock_and_an_ad_teaches_nothing(page, memory_service):
+    posts = note_posts(page)
+    page.add_init_script("window.shared = 11.2")
+    watch(page, memory_service, "{ clock: () => window.shared }", video="v")
+    assert value(page, "foreview.at(41.5)")["start"] == 41
+    assert (posts[0]["position"], posts[0]["windows"][0]) == (11.2, [11, 12])
+    assert posts[0]["video"] == "v" and "learn" not in posts[0]
+
+    in_ad = next_post(page, posts, "shared = null")
+    assert "video" not in in_ad and in_ad["learn"] is False
+    page.evaluate("shared = 20; replies.length = 0")
+    page.wait_for_function("replies.length > 3")
+    assert (posts[-1]["position"], posts[-1]["video"]) == (20, "v") and "learn" not in posts[-1]
+
+
+def test_a_copy_of_the_served_file_works_alone(page, memory_service):
+    page.goto(f"{memory_service.url}/healthz")
+    script = """async (text) => {
+      const copy = URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
+      const { Foreview, segments } = await import(copy);
+      const options = { url: location.origin, windows: segments(2, 3) };
+      window.foreview = new Foreview(document.createElement("video"), {}, options);
+      setInterval(() => foreview.pose({ x: 0, y: 0, z: 0, w: 1 }), 30);
+    }"""
+    page.evaluate(script, memory_service.http.get("/foreview.js").text)
+    assert value(page, "foreview.at(5)")["start"] == 4
+
+
+PLAYER = """
+import { Foreview, readTiles, representation, segments, steer } from "foreview";
+
+export const start = (video: HTMLVideoElement, mpd: string) =>
+  new Foreview(video, { ...readTiles(mpd), target: 0.95 }, { segmentS: 1 });
+// @ts-expect-error: the types must have come with the package.
+segments("1", 2);
+console.log(segments(2, 1)(5).join(), typeof representation, typeof steer);
+"""
+
+
+def test_the_checkout_installs_as_an_npm_package_with_its_types(tmp_path):
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    root = Path(__file__).parents[2]
+    (tmp_path / "player.mts").write_text(PLAYER)
+    run("npm", "install", "--prefix", ".", "--install-links", "--no-audit", root)
+    run(root / "node_modules/.bin/tsc", "--strict", "--module", "nodenext", "player.mts")
+    assert run("node", "player.mjs") == "4,6 function function\n"
 
 
 MPD = """<MPD xmlns="urn:mpeg:dash:schema:mpd:2011"><Period>

@@ -39,8 +39,9 @@ export function steer(player, foreview, tile, { sound = tile === 0 } = {}) {
     video.addEventListener("emptied", () => followers.delete(video), { once: true });
   });
   player.on("fragmentLoadingCompleted", (/** @type {any} */ { request, response }) => {
-    const toSteadyMs = performance.now() - Date.now();
-    const [startMs, endMs] = [request.startDate, request.endDate].map((at) => +at + toSteadyMs);
+    // The wait for the first byte says nothing of the link's speed.
+    const dates = [request.firstByteDate ?? request.startDate, request.endDate];
+    const [startMs, endMs] = dates.map((date) => performance.now() - (Date.now() - date));
     foreview.downloaded(response?.byteLength, startMs, endMs);
   });
 

@@ -4,6 +4,8 @@ import { now } from "./connection.js";
 const AVERAGED_S = 4;
 // An old figure is dropped, or a plan that skips every tile would never learn of a faster link.
 const STALE_S = 15;
+// Browsers' clocks are coarse, so a small download can seem to take no time.
+const SHORTEST_S = 0.001;
 
 /** Tiles download side by side, so their bytes count against the time that any was under way. */
 export class Throughput {
@@ -11,8 +13,8 @@ export class Throughput {
 
   /** @param {number} bytes @param {number} start @param {number} end */
   add(bytes, start, end) {
-    if (!(bytes > 0 && end > start)) return;
-    this.#downloads = [...this.#downloads, { bytes, start, end }]
+    if (!(bytes > 0 && end >= start)) return;
+    this.#downloads = [...this.#downloads, { bytes, start: Math.min(start, end - SHORTEST_S), end }]
       .filter((download) => end - download.end < AVERAGED_S)
       .sort((a, b) => a.start - b.start);
   }
