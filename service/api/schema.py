@@ -3,7 +3,6 @@
 import math
 from functools import cache, lru_cache
 from itertools import pairwise
-from operator import attrgetter
 from typing import Annotated, Any, cast
 
 from msgspec import Meta, Struct, json
@@ -41,7 +40,6 @@ Sizes = list[list[Annotated[float, Meta(ge=0, le=limits.SEGMENT_BYTES)]]]
 _DEFAULT_GRID = (16, 9)
 _SHORTEST_SEGMENT_S = 0.001
 _frame = cache(Frame)
-_time = attrgetter("t")
 
 EXAMPLE = {
     "video": "rhinos",
@@ -140,7 +138,8 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
     @property
     def upright_fov(self) -> tuple[float, float]:
         """`fov` along the horizon and across it, by the newest pose's nearest quarter turn."""
-        pose = max(self.poses, key=_time)
+        first, last = self.poses[0], self.poses[-1]
+        pose = last if last.t >= first.t else first
         return (
             self.fov[::-1] if is_sideways(pose.x, pose.y, pose.z, pose.w, self.axes) else self.fov
         )

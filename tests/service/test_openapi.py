@@ -68,6 +68,13 @@ def make_consistent(post):
         del post[layout]
     if post.get("srd"):
         post["srd"] = [tile or "0,0,0,1,1,2,2" for tile in post["srd"]]
+    if post.get("cube") or math.prod(post.get("grid", ())) > 256:
+        post.pop("projection", None)
+        post.pop("stereo", None)
+    if post.get("sizes"):
+        post["sizes"] = [None] * len(post.get("windows") or ())
+    if max(post.get("fov", [90])) < 4:
+        post["fov"][0] = 4
     if not post.get("ladder"):
         for name in ("budget", "target", "sizes"):
             post.pop(name, None)
