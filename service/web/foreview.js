@@ -71,7 +71,7 @@ export class Foreview {
     // The newest pose always stays; the one before gives way if it crowds its own neighbour.
     const [older, newer] = this.#poses.slice(-2);
     if (newer && newer.t - older.t < POSE_EVERY_S) this.#poses.pop();
-    this.#poses.push({ t, ...this.#head });
+    this.#poses.push({ t: rounded(t, 3), ...this.#head });
     const keptS = Math.min(HISTORY_S + this.schedule.segmentS, LONGEST_POST_S);
     while (t - this.#poses[0].t > keptS) this.#poses.shift();
   }
@@ -180,7 +180,7 @@ export class Foreview {
       windows: windows.map((span) => span.map(shared)),
       ...(!known && { video: undefined }),
       // The service dates each pose back from the position, which is wrong across a jump.
-      ...(this.#poses[0].t <= this.#jumpedAt && { learn: false }),
+      ...(this.#poses[0].t <= rounded(this.#jumpedAt, 3) && { learn: false }),
     };
   }
 

@@ -127,6 +127,9 @@ const posts: Route["requestBody"]["content"]["application/json"][] = [
   { poses, grid: [16, 9], cube: true },
   { poses, grid: [16, 9], cube: false, srd: ["0,0,0,1,1,2,1", [1, 0, 1, 1, 2, 1]] },
   { poses, grid: [3, 1], video: "v", position: 0, windows: [[0, 1]], ladder: [1, 2], budget: 9 },
+  { poses, grid: [3, 4], projection: "cubemap", stereo: "top-bottom", ladder: [0, 1], target: 1 },
+  { poses, grid: [1, 1], position: 0, windows: [[0, 1]], ladder: [1], target: 1, sizes: [[[9]]] },
+  { poses, tiles: false },
 ];
 // @ts-expect-error: the types must be strict enough to be of use.
 const wrong: components["schemas"]["Post"] = { poses, kind: "all" };
@@ -150,4 +153,4 @@ def test_a_generated_typescript_client_compiles_and_is_answered(memory_service, 
     run("npm install --prefix . --no-audit openapi-typescript@7.13.0 typescript@5.9.3")
     run("npx openapi-typescript openapi.json --output api.d.ts")
     run("npx tsc --strict --module nodenext player.mts")
-    assert run("node player.mjs").split() == ["144", "6", "2", "3"]
+    assert run("node player.mjs").split() == ["144", "6", "2", "3", "12", "1", "undefined"]

@@ -4,8 +4,8 @@
 const TIMEOUT_S = 3;
 const TOKEN_TIMEOUT_S = 10;
 
-/** The steady clock, in seconds. Whole milliseconds keep a post short. */
-export const now = () => Math.round(performance.now()) / 1000;
+/** The steady clock, in seconds. It is rounded to keep posts and their echoes short. */
+export const now = () => Math.round(performance.now() * 10) / 10_000;
 
 /** Growing waits, with jitter so that a restart does not bring every viewer back at once. */
 class Backoff {
