@@ -28,6 +28,7 @@ _NECK_ACCELERATION, _NECK_SPEED = 1500, 750
 _TRACKER_NOISE_DEG = 10
 # Trackers repeat a pose for up to this long and then catch up, so no step counts as quicker.
 _CATCH_UP_S = 0.1
+_REACH_FROM_REST_DEG = _NECK_ACCELERATION * _CATCH_UP_S**2 + _TRACKER_NOISE_DEG
 
 
 def pack(t: Floats, yaw_deg: Floats, pitch_deg: Floats) -> Records:
@@ -102,27 +103,37 @@ def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tu
     return trajectory_BH3, np.minimum(end_B - start_B, HISTORY_S)
 
 
-def _since_last_jump(line_N: Floats, yaw_N: Floats, pitch_N: Floats) -> tuple[Floats, ...]:
-    """Drops a history's poses before a turn that no neck can make, as of a recentred headset."""
-    step_s = line_N[1:] - line_N[:-1]
+def jumps(step_s: Floats, yaw_N: Floats, pitch_N: Floats) -> Ints:
+    """The poses that are followed by a turn that no neck can make, as of a recentred headset.
+
+    `step_s` is the time from each pose to the next: over `KEPT_S` where that is another history's.
+    """
     at_most_deg = np.abs(yaw_N[1:] - yaw_N[:-1]) + np.abs(pitch_N[1:] - pitch_N[:-1])
-    (steps,) = ((at_most_deg > _reach_deg(0, _CATCH_UP_S)) & (step_s <= KEPT_S)).nonzero()
+    (steps,) = ((at_most_deg > _REACH_FROM_REST_DEG) & (step_s <= KEPT_S)).nonzero()
     if not len(steps):
-        return line_N, yaw_N, pitch_N
+        return steps
 
     def turn_deg(starts: Ints, ends: Ints) -> Floats:
         return degrees_between(*(unit_vectors(yaw_N[i], pitch_N[i]) for i in (starts, ends)))
 
     # The speed into each suspect step, from the poses of the moment before, if there are any.
-    first = line_N.searchsorted(line_N[steps] - _STRETCH_S / 2)  # of the step's own history
-    earlier = np.maximum(line_N.searchsorted(line_N[steps] - _CATCH_UP_S, "right") - 1, first)
+    line_N = np.append(0, np.minimum(step_s, _STRETCH_S).cumsum())
+    earlier = np.maximum(line_N.searchsorted(line_N[steps] - _CATCH_UP_S + 1e-4) - 1, 0)
+    earlier += step_s[earlier] > KEPT_S
     took_s = line_N[steps] - line_N[earlier]
     speed = np.where(took_s > 0, turn_deg(earlier, steps) / np.maximum(took_s, 1e-9), _NECK_SPEED)
+    reach_deg = _reach_deg(speed, np.maximum(step_s[steps], _CATCH_UP_S))
+    return steps[turn_deg(steps, steps + 1) > reach_deg]
 
-    jumped = turn_deg(steps, steps + 1) > _reach_deg(speed, np.maximum(step_s[steps], _CATCH_UP_S))
+
+def _since_last_jump(line_N: Floats, yaw_N: Floats, pitch_N: Floats) -> tuple[Floats, ...]:
+    before_jump = jumps(line_N[1:] - line_N[:-1], yaw_N, pitch_N)
+    if not len(before_jump):
+        return line_N, yaw_N, pitch_N
+    first = line_N.searchsorted(line_N[before_jump] - _STRETCH_S / 2)  # of the same history
     kept_N = np.ones(len(line_N), bool)
-    for start, jump in zip(first[jumped], steps[jumped], strict=True):
-        kept_N[start : jump + 1] = False
+    for start, last in zip(first, before_jump, strict=True):
+        kept_N[start : last + 1] = False
     return line_N[kept_N], yaw_N[kept_N], pitch_N[kept_N]
 
 

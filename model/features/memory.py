@@ -75,7 +75,9 @@ def _observe(
     # Each pair of neighbouring poses gives the samples that fall after the first, up to the second.
     clock_N = poses_N["t"] * _RATE_HZ
     tick_N = np.floor(clock_N).clip(from_B[owner_N] * _RATE_HZ - 1, until_B[owner_N] * _RATE_HZ)
-    joined = (owner_N[1:] == owner_N[:-1]) & (np.diff(poses_N["t"]) <= history.KEPT_S)
+    step_s = np.where(owner_N[1:] == owner_N[:-1], np.diff(poses_N["t"]), np.inf)
+    joined = step_s <= history.KEPT_S
+    joined[history.jumps(step_s, *history.angles(poses_N))] = False
     count = (np.diff(tick_N) * joined).astype(np.intp)
     before_S = np.arange(len(count)).repeat(count)
     tick_S = tick_N[before_S + 1] - (count.cumsum()[before_S] - 1 - np.arange(len(before_S)))
@@ -87,8 +89,8 @@ def _observe(
     pitch_S += part_S * (next_pitch_S - pitch_S)
 
     # A sample's speed is its step from the one before, so the first of a run only serves the next.
-    owner_S = owner_N[before_S]
-    (first,) = ((owner_S[1:] == owner_S[:-1]) & (np.diff(tick_S) == 1)).nonzero()
+    owner_S, run_S = owner_N[before_S], (~joined).cumsum()[before_S]
+    (first,) = ((run_S[1:] == run_S[:-1]) & (np.diff(tick_S) == 1)).nonzero()
     steps = wrap(np.diff(yaw_S)[first]), np.diff(pitch_S)[first]
     return owner_S[first + 1], _features(yaw_S[first + 1], pitch_S[first + 1], *steps)
 

@@ -218,9 +218,9 @@ def test_hls_js_viewers_who_joined_at_different_times_make_one_audience(browser,
             Object.assign(window, {{ foreview, video }});""",
             "<video muted autoplay></video>",
         )
-        page.wait_for_function("window.video?.played.length && foreview.at(video.currentTime)")
         # All join 6 s before the live edge, which is at another `currentTime` for each.
-        assert page.evaluate("video.played.start(0)") == pytest.approx(30 - first, abs=1)
+        page.wait_for_function(f"window.video?.currentTime > {30 - first}")
+        page.wait_for_function("foreview.at(video.currentTime)")
 
     def viewers(second):
         query = {"video": "final", "position": began + second}

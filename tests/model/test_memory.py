@@ -90,3 +90,11 @@ def test_training_and_evaluation_get_each_moments_past_and_no_more(rate):
                 remember(t[:end], yaw[:end], pitch[:end])["means"],
                 atol=1e-5,
             )
+
+
+@pytest.mark.parametrize("jump_s", [2.01, 2.1, 2.24])
+def test_a_recentred_headset_is_not_remembered_as_a_turn(jump_s):
+    t = np.arange(91) / 30
+    poses = history.pack(t, np.where(t > jump_s, 90.0, 0), t * 0)
+    means = memory.update(memory.blank(1), poses, np.zeros(len(t), int), t[-1:])["means"]
+    assert means[0, :, 0].all() and not means[0, :, -1].any()

@@ -4,6 +4,8 @@ import { now } from "./connection.js";
 
 // Buffered ranges miss the segments' edges by a frame or two.
 export const EDGE_SLACK_S = 0.1;
+// The audience learns only from the last 8 s of a post.
+const LONGEST_SILENCE_S = 6;
 const MOST_WINDOWS = 32;
 
 /** @param {number} durationS @param {number} count @returns {Windows} */
@@ -64,7 +66,7 @@ export class Schedule {
     const wasAsked = (/** @type {Span} */ [start, end]) =>
       this.#asked.some(([from, to]) => from <= (start + end) / 2 && (start + end) / 2 < to);
     // Even with nothing new to choose, as in a pause, poses go out and the answer stays fresh.
-    const overdue = now() - this.#askedAt > this.segmentS + 0.5;
+    const overdue = now() - this.#askedAt > Math.min(this.segmentS + 0.5, LONGEST_SILENCE_S);
     if (!overdue && wanted.every(wasAsked)) return null;
     this.#asked = wanted;
     this.#askedAt = now();
