@@ -17,6 +17,8 @@ from service.ingest.video import Video
 
 _V360 = {"equirectangular-180": "he", "equiangular": "eac", "cubemap-ffmpeg": "c3x2"}
 _V360["cubemap"] = "c3x2:in_forder=lfrdbu:in_frot=000313"
+# How many eyes lie (down, across) a frame.
+_EYES = {"mono": (1, 1), "top-bottom": (2, 1), "side-by-side": (1, 2)}
 # FFmpeg's AVStereo3DType, and its AVSphericalProjection with the part cropped from each edge.
 _STEREO: dict[int, Stereo] = {0: "mono", 1: "side-by-side", 2: "top-bottom", 8: "mono"}
 _STATED: dict[tuple[float, ...], Projection] = {
@@ -57,26 +59,32 @@ def coverage(file: Video, layout: Frame) -> Bools:
     return ahead | (layout.projection != "equirectangular-180")
 
 
-def pictures(file: Video, fps: float | None, layout: Frame, *size: int) -> Iterator[Floats]:
-    """The top or left eye each second: [rows, columns, RGB] of this size, in 0..1."""
+def upright(file: Video, layout: Frame, rows: int, columns: int) -> list[str]:
+    """FFmpeg's filters from a frame to its top or left eye's sphere, of this size if remapped."""
     # The display matrix shows the pixel at (x, y) at (ax + cy, bx + dy).
     a, b, _, c, d = file.side_data(Type.DISPLAYMATRIX, "5i") or (1, 0, 0, 0, 1)
     if a and b:
         raise ForeviewError("its display matrix turns it by other than a right angle")
     _, *pose, padding = file.side_data(Type.SPHERICAL, "4i16xI") or (0,) * 5
-    remap = layout.projection != "equirectangular" or any(pose)
-    # v360 takes single samples, so it works on more pixels than are wanted.
-    rows, columns = (4 * size[0], 3 * size[1]) if remap else size
-    down, across = 1 + (layout.stereo == "top-bottom"), 1 + (layout.stereo == "side-by-side")
-    height, width = (rows * down, columns * across)[:: 1 if a else -1]
+    down, across = _EYES[layout.stereo]
     steps = ["transpose"] * (a == 0) + ["hflip"] * (a + c < 0) + ["vflip"] * (b + d < 0)
-    steps.append(f"crop {columns}:{rows}:0:0")
-    if remap:
+    steps.append(f"crop iw/{across}:ih/{down}:0:0")
+    if layout.projection != "equirectangular" or any(pose):
         # The pose turns the sphere, where v360 turns the camera, so all of it goes in reverse.
         turn = "rorder=rpy:yaw={}:pitch={}:roll={}".format(*(-angle / 2**16 for angle in pose))
         pad = min(6 * across * padding / (file.first.width if a else file.first.height), 0.1)
-        output = f"output=e:w={2 * size[1]}:h={2 * size[0]}"
+        output = f"output=e:w={columns}:h={rows}"
         steps.append(f"v360 input={_V360.get(layout.projection, 'e')}:in_pad={pad}:{turn}:{output}")
+    return steps
+
+
+def pictures(file: Video, fps: float | None, layout: Frame, *size: int) -> Iterator[Floats]:
+    """The top or left eye each second: [rows, columns, RGB] of this size, in 0..1."""
+    steps = upright(file, layout, 2 * size[0], 2 * size[1])
+    # v360 takes single samples, so it works on more pixels than are wanted.
+    rows, columns = (4 * size[0], 3 * size[1]) if steps[-1].startswith("v360") else size
+    down, across = _EYES[layout.stereo]
+    height, width = (rows * down, columns * across)[:: -1 if "transpose" in steps else 1]
     graph = av.filter.Graph()
     # Sixteen bits keep the faint parts of deep maps.
     source = graph.add_buffer(None, width, height, "rgb48le", time_base=Fraction(1))

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -44,6 +45,8 @@ class Video:
             raise ForeviewError("its video stream has no frames")
         self.first = first
         self.timed = first.pts is not None
+        start = container.start_time
+        self.origin_s = (first.time or 0) if start is None else start / av.time_base
         self.rough_seconds = -(-container.duration // av.time_base) if container.duration else None
 
     def side_data(self, kind: Type, layout: str) -> tuple[int, ...]:
@@ -60,22 +63,23 @@ class Video:
         sides = ((sizes.get(b"CroppedAreaImage" + s), sizes.get(b"FullPano" + s)) for s in _SIDES)
         return [(1 - int(part) / int(full)) / 2 if part and full else 0 for part, full in sides]
 
+    def frames(self) -> Iterator[av.VideoFrame]:
+        return chain([self.first], self._frames)
+
     def each_second(self, fps: float | None) -> Iterator[av.VideoFrame]:
         """The frame on screen at 0 s, 1 s… by the timestamps, or by `fps` in their place."""
         if fps is not None:
             check_fps(fps)
         elif not self.timed:
             raise ForeviewError("its frames have no timestamps: give their rate with --fps")
-        start = self._container.start_time
-        origin_s = (self.first.time or 0) if start is None else start / av.time_base
         shown, seconds = self.first, 0
-        time_s = 0.0 if fps else shown.time - origin_s
+        time_s = 0.0 if fps else shown.time - self.origin_s
         step_s = 0.0
         for index, frame in enumerate(self._frames, 1):
             if fps:
                 step_s = index / fps - time_s
             elif frame.pts is not None:
-                step_s = frame.time - origin_s - time_s
+                step_s = frame.time - self.origin_s - time_s
             if step_s < -_SLACK_S:
                 raise ForeviewError(f"its timestamps jump back {-step_s:.1f} s at {time_s:.1f} s")
             time_s += step_s
