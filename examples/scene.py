@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import cycle
 
 import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from examples.encoder import SAMPLE_RATE
+
 _LAP_S = 30
 
 
-def frames(width: int, seconds: int, fps: int) -> Iterator[av.VideoFrame]:
+def frames(width: int, fps: int, seconds: int) -> Iterator[av.VideoFrame]:
     """A ball circles the viewer, in front of a chequered wall."""
     wall, radius = _wall(width), width / 60
     for index in range(seconds * fps):
@@ -20,8 +23,19 @@ def frames(width: int, seconds: int, fps: int) -> Iterator[av.VideoFrame]:
         for seam in (-width, 0, width):
             ImageDraw.Draw(picture).circle((x + seam, y), radius, "white", "black", width // 640)
         frame = av.VideoFrame.from_ndarray(np.asarray(picture), format="rgb24")
-        frame.pts, frame.time_base = index, Fraction(1, fps)
-        yield frame
+        yield frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
+
+
+def sound() -> Iterator[av.AudioFrame]:
+    """A soft chime at each whole second, without end."""
+    time_s = np.arange(SAMPLE_RATE) / SAMPLE_RATE
+    chime = 0.1 * np.sin(2 * np.pi * 440 * time_s) * np.exp(-6 * time_s)
+    tenths = np.split(np.array([chime, chime], np.float32), 10, axis=1)
+    for index, tenth in enumerate(cycle(tenths)):
+        samples = av.AudioFrame.from_ndarray(tenth.copy(), format="fltp", layout="stereo")
+        samples.sample_rate, samples.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+        samples.pts = index * samples.samples
+        yield samples
 
 
 def _wall(width: int) -> Image.Image:

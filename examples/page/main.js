@@ -1,43 +1,42 @@
-// One dash.js player for each tile, all steered by one Foreview session.
-import { MediaPlayer } from "dashjs";
-import { Foreview, readTiles, steer } from "foreview";
-import { createPanel } from "./panel.js";
-import { createSphere } from "./sphere.js";
-import { keepInStep } from "./sync.js";
+// dash.js plays the whole sphere, blurred, with the sound. Sharp tiles are drawn over it.
+import { readTiles } from "foreview";
+import { playBase } from "./base.js";
+import { createControls, drawMap, write } from "./panel.js";
+import { Picture } from "./picture.js";
+import { Schedule } from "./schedule.js";
+import { Sphere } from "./sphere.js";
 
-const MPD = "media/tiles.mpd";
-// A short buffer means near predictions, which are the sharp ones.
-const BUFFER_S = 2.5;
+/**
+ * @typedef {object} Config What `python -m examples` serves as config.json.
+ * @property {string} foreview The service's address.
+ * @property {string} video The video's id there.
+ * @property {string} mpd
+ * @property {number} target The part of the screen to keep sharp.
+ * @property {number} bufferS How long before a segment plays its tiles are chosen.
+ * @property {number[]} baseBytes Of each second.
+ * @property {number[]} wholeBytes Of each second, were the whole sphere sent sharp.
+ */
 
+addEventListener("error", ({ message }) => write("status", message));
+if (!("VideoDecoder" in window)) throw new Error("This page needs a browser with WebCodecs.");
+
+/** @type {Config} */
 const config = await (await fetch("config.json")).json();
-const tiles = readTiles(await (await fetch(MPD)).text());
-export const videos = tiles.srd.map(() => document.createElement("video"));
-export const foreview = new Foreview(
-  videos[0],
-  { video: config.video, ...tiles },
-  { url: config.foreview },
-);
+const tiles = readTiles(await (await fetch(config.mpd)).text());
+const [screen, map] = document.querySelectorAll("canvas");
 
-const players = videos.map((video, tile) => {
-  video.muted = video.playsInline = true;
-  const player = MediaPlayer().create();
-  const buffer = {
-    bufferTimeDefault: BUFFER_S,
-    bufferTimeAtTopQuality: BUFFER_S,
-    bufferTimeAtTopQualityLongForm: BUFFER_S,
-  };
-  player.updateSettings({ streaming: { buffer } });
-  steer(player, foreview, tile);
-  player.initialize(video, MPD, true);
-  return player;
-});
+export const video = /** @type {HTMLVideoElement} */ (document.querySelector("video"));
+export const schedule = new Schedule(video, tiles, config);
+export const picture = new Picture(video, tiles.srd);
+export const sphere = new Sphere(screen, picture.canvas);
+const updateControls = createControls(video, schedule);
 
-export const sphere = createSphere(document.querySelector("canvas"), tiles.srd, videos);
-const updatePanel = createPanel(foreview, videos, players);
+playBase(video, config.mpd);
 sphere.renderer.setAnimationLoop(() => {
-  foreview.request.fov = sphere.fov();
-  foreview.pose(sphere.camera.quaternion);
-  keepInStep(videos);
-  updatePanel();
-  sphere.render();
+  schedule.foreview.request.fov = sphere.fov;
+  schedule.foreview.pose(sphere.camera.quaternion);
+  schedule.update(() => sphere.inView(tiles.srd));
+  sphere.render(picture.update(schedule.segments));
+  drawMap(map, picture, tiles.srd, sphere);
+  updateControls();
 });
