@@ -1,17 +1,19 @@
 """Whether viewers get the sharp screen that a plan's `target` promises. Exits with 1 if not.
 
-Usage: python scripts/measure_targets.py TRACES...
+Usage: python scripts/measure_targets.py [--model FILE] TRACES...
 
 N moments · W windows · T tiles
 """
 
 import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
 
+from model import SHIPPED_MODEL
 from model.arrays import Floats
 from model.formats.trace import read_videos
 from model.predictor import Predictor
@@ -44,8 +46,8 @@ def outcome(share_NT: Floats, real_NT: Floats, target: float) -> tuple[float, fl
     return float((fetched_NT * real_NT).sum(axis=1).mean()), float(fetched_NT.mean())
 
 
-def main(paths: list[Path]) -> bool:
-    predictor, windows_W2 = Predictor(Runner()), AHEAD_S[:, None] + (0, 1)
+def main(paths: list[Path], model_file: Path) -> bool:
+    predictor, windows_W2 = Predictor(Runner(model_file)), AHEAD_S[:, None] + (0, 1)
     rows, margins = [], []
     for set_name, members in groupby(cases(read_videos(paths)), lambda case: case.video.set):
         asked = list(members)
@@ -65,4 +67,8 @@ def main(paths: list[Path]) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(list(map(Path, sys.argv[1:]))))
+    parser = ArgumentParser()
+    parser.add_argument("traces", nargs="+", type=Path)
+    parser.add_argument("--model", type=Path, default=SHIPPED_MODEL)
+    arguments = parser.parse_args()
+    sys.exit(not main(arguments.traces, arguments.model))
