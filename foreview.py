@@ -6,6 +6,7 @@ import click
 
 import loadtest.commands
 import service.cli.database
+import service.cli.gpu
 import service.cli.models
 import service.cli.serve
 import service.cli.videos
@@ -50,6 +51,7 @@ for _command in (
     service.cli.serve.serve,
     service.cli.serve.token,
     service.cli.models.models,
+    service.cli.gpu.check_gpu,
     service.cli.database.database,
     service.cli.videos.videos,
     training.cli.train.train,

@@ -50,7 +50,8 @@ class Runner:
                 if device == "cuda":
                     raise
                 self._padded, self.device = None, "cpu"
-                log.warning("running on the CPU: %s", error)
+                # onnxruntime's own errors run over several lines.
+                log.warning("running on the CPU: %s", " ".join(str(error).split()))
 
     def run(self, inputs: tuple[Floats, ...]) -> tuple[Floats, Floats]:
         """The contract's outputs, from its inputs."""
@@ -80,7 +81,9 @@ class Runner:
         found, stated = model_file.fingerprint(mixture), self.info.fingerprint
         same = len(found) == len(stated) and np.allclose(found, stated, rtol=0.02, atol=0.002)
         if not (same and np.isfinite(direction).all()):
-            raise ForeviewError(f"{path} is damaged: it does not predict as it did when exported")
+            # A file reaches CUDA only after it has passed on the CPU.
+            fault = "is damaged" if self.device == "cpu" else "goes wrong on CUDA"
+            raise ForeviewError(f"{path} {fault}: it does not predict as it did when exported")
 
 
 def _read_info(session: InferenceSession, path: Path) -> model_file.ModelInfo:
