@@ -25,6 +25,7 @@ x-replica: &replica
   stop_grace_period: 30s
   depends_on:
     redis: {condition: service_started}
+    postgres: {condition: service_healthy}
     upgrade: {condition: service_completed_successfully}
 
 services:
@@ -56,8 +57,8 @@ services:
     <<: *confined
     image: postgres:17.6-alpine
     user: postgres
-    environment: {POSTGRES_USER: foreview, POSTGRES_PASSWORD_FILE: /secrets/postgres-password}
-    volumes: ["postgres:/var/lib/postgresql/data", "foreview-secrets:/secrets:ro"]
+    environment: {POSTGRES_USER: foreview, POSTGRES_PASSWORD_FILE: /secrets/password}
+    volumes: ["postgres:/var/lib/postgresql/data", "postgres-secrets:/secrets:ro"]
     # Over TCP, since the server that runs during the first set-up listens only on a socket.
     healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1, -U, foreview], interval: 2s, retries: 30}
     depends_on: *after-secrets
@@ -68,7 +69,7 @@ services:
     user: redis
     # Head motion can identify a person, so Redis keeps nothing on disk.
     entrypoint: [redis-server, /secrets/redis.conf, --save, "", --appendonly, "no"]
-    volumes: ["foreview-secrets:/secrets:ro"]
+    volumes: ["redis-secrets:/secrets:ro"]
     read_only: true
     depends_on: *after-secrets
 
@@ -97,6 +98,8 @@ services:
       - ./deploy/make-secrets:/make-secrets:ro
       - foreview-secrets:/secrets/foreview
       - grafana-secrets:/secrets/grafana
+      - postgres-secrets:/secrets/postgres
+      - redis-secrets:/secrets/redis
 
 volumes:
   data:
@@ -105,3 +108,5 @@ volumes:
   grafana:
   foreview-secrets:
   grafana-secrets:
+  postgres-secrets:
+  redis-secrets:

@@ -1,6 +1,7 @@
 """What can be run of the compose file and the Kubernetes manifest without containers."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,10 +18,10 @@ SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_bytes())["services"
 
 
 def make_secrets(folder):
-    for volume in ("foreview", "grafana"):
-        (folder / volume).mkdir(parents=True, exist_ok=True)
-    subprocess.run(["sh", ROOT / "deploy/make-secrets"], cwd=folder, check=True)
-    return {path.name: path.read_text() for path in folder.glob("*/*")}
+    for mount in SERVICES["secrets"]["volumes"][1:]:
+        (folder / Path(mount).name).mkdir(parents=True, exist_ok=True)
+    subprocess.run(["sh", ROOT / "deploy/make-secrets"], cwd=folder, check=True, umask=0o077)
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.glob("*/*")}
 
 
 @pytest.fixture
@@ -45,8 +46,16 @@ def exported(folder, **env):
 def test_secrets_are_made_once_and_differ_between_stacks(tmp_path):
     ours, theirs = make_secrets(tmp_path / "ours"), make_secrets(tmp_path / "theirs")
     assert make_secrets(tmp_path / "ours") == ours
-    assert set(ours) == {"env", "database", "redis.conf", "postgres-password", "password"}
-    assert not set(ours.values()) & set(theirs.values())
+    assert len(ours) == 5 and not set(ours.values()) & set(theirs.values())
+
+
+@pytest.mark.parametrize("name", ["foreview", "postgres", "redis"])
+def test_a_service_can_read_the_secrets_that_it_names_and_sees_no_others(tmp_path, name):
+    make_secrets(tmp_path)
+    mounts = [mount for mount in SERVICES[name]["volumes"] if "secrets" in mount]
+    assert mounts == [f"{name}-secrets:/secrets:ro"]
+    files = {path.name: path.stat().st_mode & 0o777 for path in (tmp_path / name).iterdir()}
+    assert files == dict.fromkeys(re.findall(r"/secrets/([\w.]+)", str(SERVICES[name])), 0o644)
 
 
 def test_an_operator_can_replace_or_clear_a_secret(tmp_path):
@@ -56,7 +65,7 @@ def test_an_operator_can_replace_or_clear_a_secret(tmp_path):
 
 
 def test_the_generated_secrets_lead_to_a_prediction(start, tmp_path, in_container, postgres):
-    redis = start(RedisServer, config=make_secrets(tmp_path)["redis.conf"])
+    redis = start(RedisServer, config=make_secrets(tmp_path)["redis/redis.conf"])
     env = exported(tmp_path)
     env["FOREVIEW_REDIS"] = env["FOREVIEW_REDIS"].replace("@redis", f"@127.0.0.1:{redis.port}")
     postgres.query("CREATE DATABASE foreview")
@@ -81,10 +90,11 @@ def test_an_earlier_stack_keeps_its_secrets_and_its_volume_comes_along_once(
     tmp_path, in_container, postgres
 ):
     earlier = make_secrets(tmp_path)
-    for name in ("database", "postgres-password"):
-        (tmp_path / "foreview" / name).unlink()
+    for name in ("foreview/database", "postgres/password", "redis/redis.conf"):
+        (tmp_path / name).unlink()
     now = make_secrets(tmp_path)
-    assert now["env"] == earlier["env"] and now["postgres-password"].strip() in now["database"]
+    assert all(now[name] == earlier[name] for name in ("foreview/env", "redis/redis.conf"))
+    assert now["postgres/password"].strip() in now["foreview/database"]
 
     volume = shutil.copytree(ROOT / "tests/storage/released", tmp_path / "volume")
     upgrade = [word.replace("/data", str(volume)) for word in SERVICES["upgrade"]["command"]]
