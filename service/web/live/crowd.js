@@ -7,9 +7,10 @@ export const SIMULATED_VIDEO = "foreview-demo-simulated";
 const LEADS_S = [0, 1, 2, 4, 6];
 
 const page = crypto.getRandomValues(new Uint32Array(1))[0];
+/** @param {number} degrees */
 const scatter = (degrees) => degrees * (Math.random() - Math.random());
 
-/** One look from each. Call it once a second, with the time played since the page opened. */
+/** One look from each. Call it once a second. @param {number} playedS Since the page opened. */
 export function simulateLooks(playedS) {
   LEADS_S.forEach((leadS, viewer) => {
     const t = playedS + leadS;

@@ -1,14 +1,22 @@
 // Heat maps of 16×9 tiles, drawn over the whole frame.
+/** @import { Direction } from "./scene.js" */
+/** @import { View } from "./view.js" */
+import { find, penOf } from "./dom.js";
 import { panorama } from "./scene.js";
 
 const [COLUMNS, ROWS] = [16, 9];
 const backdrop = await createImageBitmap(panorama, { resizeWidth: 480, resizeHeight: 240 });
-const balloonImage = document.querySelector("#view img");
+const balloonImage = find("#view img", HTMLImageElement);
 
-/** `tiles` run from 0 to 1. With a `view`, its outline is drawn too. */
+/**
+ * `tiles` run from 0 to 1. With a `view`, its outline is drawn too.
+ * @param {HTMLCanvasElement} canvas
+ * @param {{tiles?: number[], balloon: Direction, view?: View, note?: string}} content
+ */
 export function drawMap(canvas, { tiles, balloon, view, note }) {
-  const pen = canvas.getContext("2d");
+  const pen = penOf(canvas);
   const { width, height } = canvas;
+  /** @param {Direction} direction */
   const place = ({ yaw, pitch }) => [width * (0.5 + yaw / 360), height * (0.5 - pitch / 180)];
   pen.drawImage(backdrop, 0, 0, width, height);
   pen.fillStyle = "#0b0d1ab8";
@@ -23,13 +31,13 @@ export function drawMap(canvas, { tiles, balloon, view, note }) {
   pen.fillStyle = "#fff";
   // Dots need no care where the outline crosses the seam or a pole.
   for (let step = -1; view && step < 1; step += 1 / 16) {
-    for (const edge of [
+    for (const [across, up] of [
       [step, 1],
       [-step, -1],
       [1, -step],
       [-1, step],
     ]) {
-      const [x, y] = place(view.direction(...edge));
+      const [x, y] = place(view.direction(across, up));
       pen.fillRect(x - 1, y - 1, 2, 2);
     }
   }

@@ -1,16 +1,21 @@
 // The demo clip: a painted landscape, a balloon that circles it, and a clock in place of a video.
+import { penOf } from "./dom.js";
+
+/** @typedef {{yaw: number, pitch: number}} Direction In degrees. */
 
 export const CLIP_S = 30;
 export const RADIANS = Math.PI / 180;
 
+/** @param {number} yaw */
 export const wrap = (yaw) => yaw - 360 * Math.round(yaw / 360);
 
+/** @param {number} timeS */
 export function balloonAt(timeS) {
   const turn = (2 * Math.PI * timeS) / CLIP_S;
   return { yaw: wrap((360 * timeS) / CLIP_S - 20), pitch: 16 + 7 * Math.sin(2 * turn) };
 }
 
-/** In WebXR's axes, where a turn to the right is a negative one about Y. */
+/** In WebXR's axes, where a turn to the right is a negative one about Y. @param {Direction} head */
 export function quaternion({ yaw, pitch }) {
   const [sy, cy] = [Math.sin((-yaw * RADIANS) / 2), Math.cos((yaw * RADIANS) / 2)];
   const [sp, cp] = [Math.sin((pitch * RADIANS) / 2), Math.cos((pitch * RADIANS) / 2)];
@@ -23,6 +28,7 @@ export class Clip extends EventTarget {
   playbackRate = 1;
   paused = false;
 
+  /** @param {number} seconds */
   advance(seconds) {
     const time = this.currentTime + seconds;
     this.currentTime = time % CLIP_S;
@@ -36,7 +42,7 @@ export const panorama = Object.assign(document.createElement("canvas"), {
   height: 1536,
 });
 
-const pen = panorama.getContext("2d");
+const pen = penOf(panorama);
 // From here on, x is yaw and y is pitch.
 pen.setTransform(
   panorama.width / 360,
@@ -47,12 +53,14 @@ pen.setTransform(
   panorama.height / 2,
 );
 
+/** @param {number} bottom @param {number} top @param {string[]} colours */
 function gradient(bottom, top, ...colours) {
   const fill = pen.createLinearGradient(0, bottom, 0, top);
   for (const [i, colour] of colours.entries()) fill.addColorStop(i / (colours.length - 1), colour);
   return fill;
 }
 
+/** @param {number} yaw @param {number} pitch @param {number} radius @param {string} fill */
 function disc(yaw, pitch, radius, fill) {
   pen.fillStyle = fill;
   pen.beginPath();
@@ -60,6 +68,7 @@ function disc(yaw, pitch, radius, fill) {
   pen.fill();
 }
 
+/** @param {number} pitch @param {number} height @param {string} colour */
 function ridge(pitch, height, colour) {
   pen.fillStyle = gradient(-70, pitch, "#0e1230", colour);
   pen.beginPath();

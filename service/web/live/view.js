@@ -1,8 +1,11 @@
 // The viewer's window on the scene, and the dragging that turns it.
+/** @import { Direction } from "./scene.js" */
+import { find } from "./dom.js";
 import { panorama, RADIANS, wrap } from "./scene.js";
 
 const ACROSS_DEG = 100;
 const KEY_DEG = 4;
+/** @type {Record<string, [right: number, up: number]>} */
 const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 const CORNERS = `#version 300 es
@@ -33,34 +36,48 @@ export class View {
   #paint;
   #changed = true;
 
+  /** @param {HTMLElement} element */
   constructor(element) {
-    const canvas = element.querySelector("canvas");
-    this.#balloon = element.querySelector("img");
+    const canvas = find("#view canvas", HTMLCanvasElement);
+    this.#balloon = find("#view img", HTMLImageElement);
     this.#paint = painter(canvas);
-    if (!this.#paint) element.querySelector("p").append(". Without WebGL, only the maps show it.");
+    if (!this.#paint) element.querySelector("p")?.append(". Without WebGL, only the maps show it.");
 
     new ResizeObserver(() => {
       [canvas.width, canvas.height] = [element.clientWidth, element.clientHeight];
       this.#reach[1] = (this.#reach[0] * canvas.height) / canvas.width;
       this.#changed = true;
     }).observe(element);
-    element.onpointerdown = ({ pointerId }) => element.setPointerCapture(pointerId);
-    element.onpointermove = ({ buttons, movementX, movementY }) => {
+    // From positions, since browsers differ in the `movementX` that they give a finger.
+    let [lastX, lastY] = [0, 0];
+    element.onpointerdown = ({ pointerId, isPrimary, x, y }) => {
+      element.setPointerCapture(pointerId);
+      if (isPrimary) [lastX, lastY] = [x, y];
+    };
+    element.onpointermove = ({ buttons, isPrimary, x, y }) => {
+      if (!isPrimary) return;
       const perPixel = (1.5 * ACROSS_DEG) / canvas.width;
-      if (buttons) this.#turn(-movementX * perPixel, movementY * perPixel);
+      if (buttons) this.#turn((lastX - x) * perPixel, (y - lastY) * perPixel);
+      [lastX, lastY] = [x, y];
     };
     element.onkeydown = (event) => {
       if (!(event.key in KEYS)) return;
       event.preventDefault();
-      this.#turn(...KEYS[event.key].map((sign) => sign * KEY_DEG));
+      const [right, up] = KEYS[event.key];
+      this.#turn(right * KEY_DEG, up * KEY_DEG);
     };
   }
 
+  /** @returns {[number, number]} */
   get fov() {
-    return this.#reach.map((reach) => Math.round((2 * Math.atan(reach)) / RADIANS));
+    const [across, up] = this.#reach.map((reach) => Math.round((2 * Math.atan(reach)) / RADIANS));
+    return [across, up];
   }
 
-  /** The direction of a point of the screen, whose sides are at -1 and 1. */
+  /**
+   * The direction of a point of the screen, whose sides are at -1 and 1.
+   * @param {number} across @param {number} up
+   */
   direction(across, up) {
     const x = across * this.#reach[0];
     const [y, z] = tilt(up * this.#reach[1], 1, this.pitch);
@@ -68,6 +85,7 @@ export class View {
     return { yaw, pitch: Math.atan2(y, Math.hypot(x, z)) / RADIANS };
   }
 
+  /** @param {Direction} balloon */
   draw(balloon) {
     if (this.#changed) this.#paint?.([this.yaw * RADIANS, this.pitch * RADIANS], this.#reach);
     this.#changed = false;
@@ -78,6 +96,7 @@ export class View {
     this.#balloon.style.top = `${50 - (50 * y) / z / this.#reach[1]}%`;
   }
 
+  /** @param {number} right @param {number} up */
   #turn(right, up) {
     this.yaw = wrap(this.yaw + right);
     this.pitch = Math.max(-85, Math.min(85, this.pitch + up));
@@ -85,20 +104,23 @@ export class View {
   }
 }
 
+/** @param {number} up @param {number} forward @param {number} pitch */
 function tilt(up, forward, pitch) {
   const [sin, cos] = [Math.sin(pitch * RADIANS), Math.cos(pitch * RADIANS)];
   return [up * cos + forward * sin, forward * cos - up * sin];
 }
 
+/** @param {HTMLCanvasElement} canvas @returns {((head: number[], reach: number[]) => void) | null} */
 function painter(canvas) {
   const gl = canvas.getContext("webgl2", { antialias: false });
   if (!gl) return null;
   const program = gl.createProgram();
-  for (const [kind, source] of [
-    [gl.VERTEX_SHADER, CORNERS],
-    [gl.FRAGMENT_SHADER, PIXELS],
+  for (const { kind, source } of [
+    { kind: gl.VERTEX_SHADER, source: CORNERS },
+    { kind: gl.FRAGMENT_SHADER, source: PIXELS },
   ]) {
     const shader = gl.createShader(kind);
+    if (!shader) return null;
     gl.shaderSource(shader, source);
     gl.compileShader(shader);
     gl.attachShader(program, shader);
