@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from training.evaluation.protocol import Case
     from training.evaluation.tables import Report
 
+_NAMED = 20
+
 
 @click.command()
 @click.argument("traces", nargs=-1, required=True, type=options.EXISTING_PATH)
@@ -115,10 +117,29 @@ def _choose(
             raise ForeviewError(f"{pattern!r} has no test clip: add --whole to score it")
     chosen = [video for video in videos if not patterns or video.matches(patterns)]
     if asked := list(cases(chosen, not whole, far)):
+        if left_out := _too_short(chosen):
+            click.echo(f"Left out {left_out}", err=True)
         return asked
     if any(cases(chosen, clips=False)):
         raise ForeviewError("these traces hold none of their set's test clips: add --whole")
-    raise ForeviewError("nothing to score: a trace must cover one second before and five after")
+    raise ForeviewError(f"nothing to score. Left out {_too_short(chosen)}")
+
+
+def _too_short(videos: Sequence["Video"]) -> str:
+    """The viewings in which no moment can be scored, if there are any, and why."""
+    from training.evaluation.protocol import cases
+
+    scored = {(case.video.key, case.trace.viewer) for case in cases(videos, clips=False)}
+    viewings = [(video.key, viewer) for video in videos for viewer in video.viewers]
+    names = [f"{viewer!r} in {key!r}" for key, viewer in viewings if (key, viewer) not in scored]
+    if not names:
+        return ""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return (
+        f"{len(names):,} of {len(viewings):,} viewings: {', '.join(names[:_NAMED])}{more}. A trace "
+        "must cover one second before a moment and five after, with no silence of over 1 s. If "
+        "the log has rows only on movement, import it with --gaps hold"
+    )
 
 
 def _tables(report: "Report", far: bool, details: bool, per_video: bool) -> Iterator[str]:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from model.errors import ForeviewError
 from training.data.importers.table import Table
 
 QUATERNION, ANGLES = ("x", "y", "z", "w"), ("yaw", "pitch")
@@ -54,41 +53,39 @@ class Column(NamedTuple):
 
 def count_known(names: Sequence[str], mapped: Mapping[str, str]) -> int:
     wanted = {_plain(name) for name in mapped.values()}
-    return sum(name in wanted or bool(_KNOWN.fullmatch(name)) for name in set(map(_plain, names)))
+    spellings = [{_plain(name), _plain(name, name.count("."))} for name in {*names}]
+    return sum(bool(both & wanted) or any(map(_KNOWN.fullmatch, both)) for both in spellings)
 
 
-def find(table: Table, field: str, mapped: Mapping[str, str] | None = None) -> Column | None:
-    mapped, names = mapped or table.settings.column, table.cells.column_names
+def find(table: Table, field: str) -> Column | None:
+    mapped, names = table.settings.column, table.cells.column_names
     if len(found := candidates(field, names, mapped)) > 1:
-        raise ForeviewError(
-            f"{table.path}: the columns {' and '.join(repr(column.name) for column in found)} "
-            f"could each be {field}. Choose one, as in {option(field, found[0].name)}"
-        )
+        cause = f"the columns {' and '.join(repr(c.name) for c in found)} could each be {field}"
+        raise table.error(f"{cause}. Choose one, as in {option(field, found[0].name)}")
     if field in mapped and not found:
-        only = ", ".join(names)
-        raise ForeviewError(f"{table.path} has no column {mapped[field]!r}, only {only}")
+        raise table.error(f"it has no column {mapped[field]!r}, only {', '.join(names)}")
     return found[0] if found else None
 
 
-def require(table: Table, field: str, mapped: Mapping[str, str] | None = None) -> Column:
-    if column := find(table, field, mapped):
-        return column
-    raise _missing(table, f"no column for {field}", [field])
+def require(table: Table, fields: Sequence[str]) -> list[Column]:
+    if len(found := [column for field in fields if (column := find(table, field))]) == len(fields):
+        return found
+    names, words = table.cells.column_names, {f: "time" if f == "t" else f for f in fields}
+    alike = {field: name for field in fields for name in names if words[field] in name.lower()}
+    remedy = " ".join(map(option, alike, alike.values())) or "--column FIELD=NAME, or a --header"
+    lacks = "time (t)" if "t" in fields else "quaternion, direction, or yaw and pitch"
+    raise table.error(f"no {lacks} in its {len(names)} columns: {', '.join(names)}. Pass {remedy}")
 
 
-def pose(table: Table) -> list[Column]:
+def pose_fields(table: Table, names: Sequence[str]) -> Sequence[str] | None:
     """What the user mapped, or else the plainest columns; a quaternion first, as it keeps roll."""
-    mapped, names = table.settings.column, table.cells.column_names
+    mapped, ranks = table.settings.column, {}
     chosen = [fields for fields in (ANGLES, VECTOR) if mapped.keys() & fields]
-    ranks = {}
     for fields in chosen or (QUATERNION, ANGLES, VECTOR):
         if all(found := [candidates(field, names, mapped) for field in fields]):
             name, _, exact, depth = found[-1][0]
             ranks[fields] = (fields == VECTOR and not exact, name in table.tuples, depth)
-    if not ranks:
-        lacks = f"no quaternion (x, y, z, w), direction ({', '.join(VECTOR)}) or yaw and pitch"
-        raise _missing(table, lacks, ANGLES)
-    return [require(table, field) for field in min(ranks, key=ranks.__getitem__)]
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def option(field: str, name: str) -> str:
@@ -112,16 +109,6 @@ def candidates(field: str, names: Sequence[str], mapped: Mapping[str, str]) -> l
         if columns := [Column(name, m.lastgroup, exact, depth) for name, m in matches if m]:
             return columns
     return []
-
-
-def _missing(table: Table, lacks: str, fields: Sequence[str]) -> ForeviewError:
-    names = table.cells.column_names
-    alike = {f: name for f in fields for name in names if len(f) > 1 and f in name.lower()}
-    example = " ".join(option(*pair) for pair in alike.items())
-    return ForeviewError(
-        f"{table.path} has {lacks} among its {len(names)} columns: {', '.join(names)}. "
-        + (f"Choose, as in {example}" if alike else "Map them with --column FIELD=NAME")
-    )
 
 
 def _plain(name: str, depth: int = 0) -> str:

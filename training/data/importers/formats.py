@@ -39,7 +39,7 @@ def load(table: Table) -> Table:
     opener = gzip.open if suffix == ".gz" else open
     with opener(table.path, "rt", encoding=table.settings.encoding) as text:
         if not (top := "".join(islice(text, 100)).removeprefix("\ufeff")).strip():
-            raise ForeviewError(f"{table.path} is empty")
+            raise table.error("it is empty")
         rest = iter(lambda: text.read(1 << 20) + text.readline(), "")
         if not re.match(r'\s*(\{\s*"|\[\s*[{\[])', top):
             return _load_csv(table, top.split("\n"), rest)
@@ -55,11 +55,11 @@ def _query(sql: str, text: Iterable[str], **parameters: object) -> pa.Table:
 
 
 def _fill(table: Table, cells: pa.Table) -> Table:
-    table.cells, table.tuples = nested.split_tuples(nested.flatten(cells))
+    cells = nested.flatten(cells, lambda names: columns.pose_fields(table, names))
+    table.cells, table.tuples = nested.split_tuples(cells)
     table.kept = np.ones(len(table.cells), bool)
     if where := table.settings.where:
-        typed = {"row": np.arange(len(table.kept))}
-        names = table.cells.column_names
+        typed, names = {"": table.kept}, table.cells.column_names
         for name in [name for name in names if name and name.lower() in where.lower()]:
             typed[name] = text = table.text(name)
             with suppress(pa.ArrowInvalid):
@@ -68,10 +68,8 @@ def _fill(table: Table, cells: pa.Table) -> Table:
             passed = database().from_arrow(pa.table(typed)).project(f"({where}) IS TRUE")
             table.leave_out(~flags(passed.to_arrow_table()[0]), "rows that fail --where")
         except duckdb.Error as error:
-            raise ForeviewError(
-                f"{table.path}: --where takes SQL, such as \"device = 'Head'\" with its single "
-                f"quotes, on {', '.join(names)}. {str(error).splitlines()[0]}"
-            ) from None
+            form = f"""--where takes SQL on {", ".join(names)}, as in --where "device = 'Head'"."""
+            raise table.error(f"{form} {str(error).splitlines()[0]}") from None
     return table
 
 
@@ -84,7 +82,7 @@ def _load_csv(table: Table, top: list[str], rest: Iterator[str]) -> Table:
     body = top[above + (not header) :]
     table.first_line = len(top) - len(body) + 1
     if not (first := next(filter(str.strip, body), "")):
-        raise ForeviewError(f"{table.path} has no rows below its header")
+        raise table.error("it has no rows below its header")
     # Loggers end the header, the rows or both with a spare delimiter.
     cells = _split(first, delimiter)
     if not any(cells[len(names) :] + names[len(cells) :]):
@@ -101,12 +99,11 @@ def _load_csv(table: Table, top: list[str], rest: Iterator[str]) -> Table:
     types = {f"c{index}": "VARCHAR" for index in range(len(names) + 1)}
     raw = _query(_CSV, map(tidy, chain(["\n".join(body)], rest)), delimiter=delimiter, types=types)
     _fill(table, raw.select(range(len(names))).rename_columns(names))
-    _check_rows(table, raw, names, delimiter)
-    return table
+    return _check_rows(table, raw, names, delimiter, len(cells))
 
 
-def _check_rows(table: Table, raw: pa.Table, names: list[str], delimiter: str) -> None:
-    """`raw` has one column more than `names`, which only a row that is too long fills."""
+def _check_rows(table: Table, raw: pa.Table, names: list[str], delimiter: str, width: int) -> Table:
+    """Only a row that is too long fills the last column of `raw`. `width` is the first row's."""
     idle = table.kept.copy()
     for name, column in zip([*names, ""], raw.columns, strict=True):
         if idle.any():
@@ -115,22 +112,18 @@ def _check_rows(table: Table, raw: pa.Table, names: list[str], delimiter: str) -
             row = pc.index(pc.match_substring(column, "\n"), True).as_py()
             raise ForeviewError(f"{table.place(row)}: a quote is not closed on its line")
     table.leave_out(idle, "blank rows and repeats of the header")
-    if not (ragged := table.kept & flags(pc.or_(raw[-2].is_null(), raw[-1].is_valid()))).any():
-        return
-    row, remedy = int(ragged.argmax()), "Correct it, or pass --skip-bad-rows"
-    cells = [column[row].as_py() for column in raw.columns if column[row].is_valid]
-    if most := ragged.sum() > table.kept.sum() / 2:
-        header = shlex.quote(",".join([*names, "other"][: len(cells)]))
-        remedy = (
-            f"{ragged.sum():,} rows are too {'short' if len(cells) < len(names) else 'long'}. "
-            f"Name the cells that they have, as in --header {header}"
-        )
-    if most or not table.settings.skip_bad_rows:
-        raise ForeviewError(
-            f"{table.place(row)}: {delimiter.join(cells)[:60]!r} does not have the table's "
-            f"{len(names)} cells. {remedy}"
-        )
+    ragged = table.kept & flags(pc.or_(raw[-2].is_null(), raw[-1].is_valid()))
+    remedy = "" if table.settings.skip_bad_rows else "Correct it, or pass --skip-bad-rows"
+    if ragged.sum() > table.kept.sum() / 2 and width != len(names):
+        header = shlex.quote(",".join([*names, *["other"] * width][:width]))
+        remedy = f"{ragged.sum():,} rows are too {'short' if width < len(names) else 'long'}. "
+        remedy += f"Name the cells that they have, as in --header {header}"
+    if remedy and ragged[row := int(ragged.argmax())]:
+        text = delimiter.join(str(column[row]) for column in raw.columns if column[row].is_valid)
+        cause = f"{text[:60]!r} does not have the table's {len(names)} cells"
+        raise ForeviewError(f"{table.place(row)}: {cause}. {remedy}")
     table.leave_out(ragged, "bad rows")
+    return table
 
 
 def _first_line(table: Table, top: list[str]) -> tuple[int, str]:
@@ -149,11 +142,8 @@ def _first_line(table: Table, top: list[str]) -> tuple[int, str]:
 
     # Commas come late: beside another delimiter they are decimal marks.
     if not score(best := max(product(range(len(top)), ";\t|, "), key=score))[1]:
-        raise ForeviewError(
-            f"{table.path}: no line names the columns or fits their names; line 1 is "
-            f"{top[0][:80]!r}. Map the names with --column FIELD=NAME, or name every cell of a "
-            "file that has no header with --header"
-        )
+        remedy = "Map its names with --column FIELD=NAME, or name every cell with --header"
+        raise table.error(f"no line names the columns; line 1 is {top[0][:80]!r}. {remedy}")
     return best
 
 

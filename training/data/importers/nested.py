@@ -1,23 +1,26 @@
 """Records, lists and tuples inside cells, as plain columns such as `head.rotation.x`."""
 
 import re
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _TUPLE = re.compile(r"[(\[][-+.\deE ]+(,[-+.\deE ]+){1,3}[)\]]")
 _UNITY = re.compile(r"\((-?\d\.\d{5}(, |\)))+|\((-?\d\.\d\d(, |\)))+")
 
 
-def flatten(cells: pa.Table) -> pa.Table:
-    """Lists of up to four numbers become columns, and the longest other lists become rows."""
+def flatten(cells: pa.Table, enough: Callable[[list[str]], object]) -> pa.Table:
+    """Lists of up to four numbers become columns. Others become rows, until there are `enough`."""
     if any(pa.types.is_struct(kind) for kind in cells.schema.types):
-        return flatten(cells.flatten())
-    sizes = {f.name: pc.list_value_length(cells[f.name]) for f in cells.schema if _is_list(f.type)}
+        return flatten(cells.flatten(), enough)
+    listed = [field.name for field in cells.schema if type(field.type) in _LISTS]
+    sizes = {name: pc.list_value_length(cells[name]) for name in listed}
     for name, size in sizes.items():
         if (most := pc.max(size).as_py() or 0) <= 4 and not cells[name].type.value_type.num_fields:
-            return flatten(_spread(cells, name, cells[name], most))
-    if not sizes:
+            return flatten(_spread(cells, name, cells[name], most), enough)
+    if not sizes or enough([name for name in cells.column_names if name not in sizes]):
         return cells
     longest = max(sizes, key=lambda name: pc.sum(sizes[name]).as_py() or 0)
     # Records may be listed under each viewer or device, and numbers under each field.
@@ -26,12 +29,12 @@ def flatten(cells: pa.Table) -> pa.Table:
         groups = {name: {longest: name} for name in sizes if cells[name].type == kind}
     tables = []
     for key, lists in groups.items():
-        rows = cells.append_column(f"{longest} key", pa.repeat(key, len(cells)))
-        rows = rows.drop_columns(list(sizes)).take(pc.list_parent_indices(cells[key]))
-        for name, source in lists.items():
-            rows = rows.append_column(name, pc.list_flatten(cells[source]))
-        tables.append(rows)
-    return flatten(pa.concat_tables(tables))
+        outer = pc.list_parent_indices(cells[key])
+        rows = {name: cells[name].take(outer) for name in cells.column_names if name not in sizes}
+        rows |= {name: pc.list_flatten(cells[source]) for name, source in lists.items()}
+        rows |= {"list": pa.repeat(key, len(outer))} if len(groups) > 1 else {}
+        tables.append(pa.table(rows))
+    return flatten(pa.concat_tables(tables), enough)
 
 
 def split_tuples(cells: pa.Table) -> tuple[pa.Table, dict[str, str | None]]:
@@ -52,7 +55,3 @@ def _spread(cells: pa.Table, name: str, lists: pa.ChunkedArray, size: int) -> pa
     for index, part in enumerate("xyzw"[:size]):
         cells = cells.append_column(f"{name}.{part}", pc.list_element(padded, index))
     return cells.drop_columns(name)
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from model.arrays import Floats
-from model.errors import ForeviewError
 from model.sphere import NAMED_AXES, angles_quaternion, basis, to_webxr, vector_angles, wrap
 from training.data.importers.columns import ANGLES, VECTOR, Column, option
 from training.data.importers.table import Table
@@ -16,23 +15,16 @@ _SIN_45 = np.sqrt(0.5)
 
 def read(table: Table, pose: list[Column], values: Floats) -> Floats:
     given, names = table.settings, [column.name for column in pose]
+    kind = {2: "yaw and pitch", 3: "a direction", 4: "quaternions"}[len(pose)]
+    if unfit := {*given.conventions()} & ({"--axes"} if len(pose) == 2 else _ANGLE_OPTIONS):
+        remedy = "Drop it, or choose other columns with --column FIELD=NAME"
+        raise table.error(f"it holds {kind}, and {min(unfit)} is for other poses. {remedy}")
     if len(pose) == len(ANGLES):
-        if given.axes:
-            raise ForeviewError(
-                f"{table.path} holds yaw and pitch, and --axes is for quaternions and directions. "
-                "Use --yaw-direction and --pitch-direction"
-            )
         return angles_quaternion(*_degrees(table, pose[0], pose[1], values))
-    if misplaced := sorted(_ANGLE_OPTIONS.intersection(given.conventions())):
-        raise ForeviewError(
-            f"{table.path} is read from {', '.join(names)}, and {misplaced[0]} is for yaw and "
-            "pitch. Use --axes, or choose the angles with --column yaw=NAME"
-        )
     axes = given.axes or table.tuples.get(names[0]) or "webxr"
-    table.report.notes.append(f"Pose: {', '.join(names)}, in {axes} axes")
+    table.report.note(f"Pose: {', '.join(names)}, in {axes} axes")
     values = unit(table, values, names[-1], any_length=len(pose) == len(VECTOR) and pose[0].exact)
-    if not given.allow_tilt:
-        _refuse_tilt(table, names, values, axes)
+    table.doubt = None if given.allow_tilt else _doubt_axes(table, names, values, axes)
     if len(pose) == len(VECTOR):
         return angles_quaternion(*vector_angles(*basis(axes) @ values.T))
     return to_webxr(values, axes)
@@ -57,26 +49,23 @@ def _tilt(values: Floats, axes: str) -> Floats:
     return np.where(x * x + z * z > 0.75, 1, np.abs(2 * (x * y + w * z)))
 
 
-def _refuse_tilt(table: Table, names: list[str], values: Floats, axes: str) -> None:
-    rows = np.flatnonzero(table.kept)
-    values, vector = values[rows[:: len(rows) // 10_000 + 1]], len(names) == len(VECTOR)
+def _doubt_axes(table: Table, names: list[str], values: Floats, axes: str) -> str | None:
+    values, vector = values[table.kept][:: len(values) // 10_000 + 1], len(names) == len(VECTOR)
+    allowed = 0.2 * len(values) + 10
     # Axes that differ only in their hand look alike, but for a direction that points backward.
     backward = vector and not table.settings.axes and (values @ basis(axes)[2]).mean() < 0
-    if (_tilt(values, axes) > _SIN_45).sum() <= 0.2 * len(values) + 10 and not backward:
-        return
-    tilts = {f"--axes {axes}": _tilt(values, axes).mean() for axes in _OFFERED}
-    if not vector:
-        w_first = " ".join(map(option, "wxyz", names))
-        tilts |= {
-            f"{w_first} --axes {a}": _tilt(values[:, [1, 2, 3, 0]], a).mean() + 0.02
-            for a in _OFFERED
-        }
-    best = [offer for offer, tilt in tilts.items() if tilt < min(tilts.values()) + 1e-3]
+    if (_tilt(values, axes) > _SIN_45).sum() <= allowed and not backward:
+        return None
+    tilts = {f"--axes {other}": _tilt(values, other) for other in _OFFERED}
+    if not vector and "." in names[0]:  # a list of four may begin with w
+        w_first, turned = " ".join(map(option, "wxyz", names)), np.roll(values, -1, axis=1)
+        tilts |= {f"{w_first} --axes {other}": _tilt(turned, other) + 0.02 for other in _OFFERED}
+    means = {way: tilt.mean() for way, tilt in tilts.items() if (tilt > _SIN_45).sum() <= allowed}
+    best = [f"{way}, or " for way in means if means[way] < min(means.values()) + 1e-3]
     fault = "faces up, down or backward" if vector else "is on its side or upside down"
-    raise ForeviewError(
-        f"{table.path}: in {axes} axes, the head {fault} for much of the time. Pass "
-        f"{' or '.join(best[:3])}, where it is most nearly level. Axes are listed as right, up and "
-        "forward. If the viewer really sat or lay so, pass --allow-tilt"
+    return (
+        f"in {axes} axes, the head {fault} for much of the time. Pass {''.join(best[:3])}"
+        "--allow-tilt if it really was. --axes takes the axes that point right, up and forward"
     )
 
 
@@ -89,16 +78,12 @@ def _degrees(table: Table, across: Column, along: Column, angles: Floats) -> tup
     outside = np.abs(angles - 0.5) > 0.51
     # In radians, pitch stays within one turn, and an unwrapped yaw within a few.
     if not all(units) and (np.abs(angles[kept]) <= [8 * np.pi, 2 * np.pi + 0.01]).all():
-        remedy = (
-            "no angle is large enough to rule out radians. Pass --angle-unit radians or degrees"
-        )
+        remedy = "all angles are small. Pass --angle-unit radians, or --angle-unit degrees"
         if not outside[kept].any():
-            remedy = (
-                "all values lie from 0 to 1. Pass --angle-unit fraction for coordinates from the "
-                "frame's top left, or else the unit of these angles"
-            )
-        widest = int(np.argmax(np.abs(angles[:, 0]) * kept))
-        raise ForeviewError(f"{table.quote(widest, across.name)}, and {remedy}")
+            remedy = "all values lie from 0 to 1. Pass --angle-unit fraction for coordinates from "
+            remedy += "the frame's top left, or else the unit of these angles"
+        sweep = np.abs(angles[:, 0])
+        table.refuse(sweep == sweep[kept].max(), across.name, f"and {remedy}")
     yaw, pitch = (angles * [180 / np.pi if unit == "radians" else 1 for unit in units]).T
     rightward, upward = given.yaw_direction or "right", given.pitch_direction or "up"
     if units[0] == "fraction":
@@ -119,7 +104,7 @@ def _degrees(table: Table, across: Column, along: Column, angles: Floats) -> tup
     folded = 90 - pitch if upward == "from-top" else wrap(pitch)
     past_pole = (np.abs(folded) > 90.5) | (np.abs(pitch) > 360.5)
     table.reject(past_pole, along.name, "which is past the pole")
-    table.report.notes.append(
+    table.report.note(
         f"Angles: {across.name} ({rightward}) and {along.name} ({upward}), {units[0] or 'degrees'}"
     )
     return -yaw if rightward == "left" else yaw, -folded if upward == "down" else folded

@@ -34,14 +34,13 @@ def layout(path: Path) -> re.Match[str] | None:
 
 
 def read(table: Table, place: re.Match[str]) -> Log:
-    if place["wu2017"]:
-        return _wu(formats.load(table), place)
-    table.settings = replace(table.settings, header="clock,frame,w,x,y,z")
-    return _corbillon(formats.load(table), place)
+    header = None if place["wu2017"] else "clock,frame,w,x,y,z"
+    table.settings = replace(table.settings, column=WU, header=header)
+    return (_corbillon if header else _wu)(formats.load(table), place)
 
 
 def _wu(table: Table, place: re.Match[str]) -> Log:
-    names = [columns.require(table, field, WU).name for field in WU]
+    names = [column.name for column in columns.require(table, [*WU])]
     numbers = table.numbers(*names)
     t, xyzw = numbers[:, 0], poses.unit(table, numbers[:, 1:], names[-1])
     # About ten seconds of rows. A later step back is not the player starting up.

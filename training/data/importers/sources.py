@@ -33,10 +33,10 @@ def import_logs(paths: Sequence[Path], out: Path, settings: Settings, name: str 
         raise ForeviewError(f"{out} is among the files to read. Choose an --out elsewhere")
     name = _published_set(files, settings, name) or name
     progress = tqdm(files, unit="file", delay=1, leave=False, disable=None)
-    timeline = Timeline([_read(Table(file, settings, report)) for file in progress])
-    video, viewer, take, t, xyzw = timeline.join()
+    logs = (_read(Table(file, settings, report)) for file in progress)
+    video, viewer, t, xyzw, take = Timeline([*logs]).join()
     write_traces(out, video, viewer, t, xyzw, name, take)
-    report.notes.append(f"Files read: {len(files):,}")
+    report.note(f"Files read: {len(files):,}")
     return report
 
 
@@ -83,7 +83,7 @@ def _read(table: Table) -> Log:
         place = published.layout(table.path)
         log = published.read(table, place) if place else custom.read(formats.load(table))
         table.cells = None  # or every file's text would stay in memory to the end
-        return log
+        return log._replace(xyzw=log.xyzw.astype("f4"))
     except UnicodeError as error:
         remedy = "Save it as CSV, or name its encoding with --encoding"
         fault = f"{table.settings.encoding} text ({error}). {remedy}"

@@ -1,6 +1,5 @@
 """A log's cells, each traceable to its line."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -25,19 +24,19 @@ class Report:
     """What an import took for granted, and what it left out."""
 
     def __init__(self) -> None:
-        self.notes: list[str] = []
-        self._left_out: Counter[str] = Counter()
-        self._first: dict[str, str] = {}
+        self._notes: dict[str, None] = {}
+        self._left_out: dict[str, tuple[int, str]] = {}
+
+    def note(self, text: str) -> None:
+        self._notes[text] = None
 
     def leave_out(self, what: str, count: int, first: str) -> None:
-        self._left_out[what] += count
-        self._first.setdefault(what, first)
+        earlier, first = self._left_out.get(what, (0, first))
+        self._left_out[what] = earlier + count, first
 
     def lines(self) -> list[str]:
-        return [*dict.fromkeys(self.notes)] + [
-            f"Left out {what}: {count:,} (first: {self._first[what]})"
-            for what, count in self._left_out.items()
-        ]
+        counts = self._left_out.items()
+        return [*self._notes, *(f"Left out {k}: {n:,} (first: {at})" for k, (n, at) in counts)]
 
 
 @dataclass
@@ -49,14 +48,15 @@ class Table:
     report: Report
     first_line: int | None = None  # in a text table, the line of row 0
     cells: pa.Table = None
+    doubt: str | None = None  # stops the import, unless mixed devices turn out to be the cause
     kept: Bools = field(init=False)
-    tuples: dict[str, str | None] = field(init=False)  # as `nested.split_tuples` gives them
+    tuples: dict[str, str | None] = field(default_factory=dict)  # from `nested.split_tuples`
 
     def place(self, row: int) -> str:
         return f"{self.path}, {'line' if self.first_line else 'row'} {row + (self.first_line or 1)}"
 
-    def quote(self, row: int, name: str) -> str:
-        return f"{self.place(row)}: {name} is {str(self.cells[name][row]).strip()[:60]!r}"
+    def error(self, why: str) -> ForeviewError:
+        return ForeviewError(f"{self.path}: {why}")
 
     def leave_out(self, rows: Bools, what: str) -> None:
         if (rows := rows & self.kept).any():
@@ -66,7 +66,8 @@ class Table:
     def refuse(self, rows: Bools, name: str, why: str) -> None:
         """Stops at the first of these rows, quoting its cell."""
         if (rows := rows & self.kept).any():
-            raise ForeviewError(f"{self.quote(int(rows.argmax()), name)}, {why}")
+            cell = str(self.cells[name][row := int(rows.argmax())]).strip()
+            raise ForeviewError(f"{self.place(row)}: {name} is {cell[:60]!r}, {why}")
 
     def reject(self, rows: Bools, name: str, why: str) -> None:
         """Stops at a faulty row, unless the user lets such rows go."""
@@ -84,21 +85,20 @@ class Table:
 
     def numbers(self, *names: str) -> Floats:
         """[row, name]. Columns are read together, since one may show the others' decimal mark."""
-        texts = [name for name in names if not pa.types.is_floating(self.cells[name].type)]
+        texts = [name for name in names if not pa.types.is_primitive(self.cells[name].type)]
         decimal = self.settings.decimal
         comma = decimal == "comma" if decimal else any(map(self._has_decimal_comma, texts))
         values = np.empty((len(names), len(self.kept)))
         for name, column in zip(names, values, strict=True):
             cells = self._parse(name, "," if comma else ".") if name in texts else self.cells[name]
-            column[:] = cells.cast(pa.float64()).to_numpy()
+            column[:] = cells.cast(pa.float64(), safe=False).to_numpy()
             self.reject(~np.isfinite(column), name, "which is not a number")
         values[:, ~self.kept] = 0
         return values.T
 
     def _has_decimal_comma(self, name: str) -> bool:
-        if not has(self.cells[name].cast(pa.string()), ","):
-            return False
         text = self.text(name)
+        text = text if has(text, ",") else text[:0]
         return bool((matches(text, r"\d,\d+$") & ~matches(text, _GROUPED.format(","))).any())
 
     def _parse(self, name: str, mark: str) -> pa.ChunkedArray:
