@@ -71,7 +71,8 @@ def require(table: Table, fields: Sequence[str]) -> list[Column]:
     if len(found := [column for field in fields if (column := find(table, field))]) == len(fields):
         return found
     names, words = table.cells.column_names, {f: "time" if f == "t" else f for f in fields}
-    alike = {field: name for field in fields for name in names if words[field] in name.lower()}
+    lost = [field for field in fields if not find(table, field)]
+    alike = {field: name for field in lost for name in names if words[field] in name.lower()}
     remedy = " ".join(map(option, alike, alike.values())) or "--column FIELD=NAME, or a --header"
     lacks = "time (t)" if "t" in fields else "quaternion, direction, or yaw and pitch"
     raise table.error(f"no {lacks} in its {len(names)} columns: {', '.join(names)}. Pass {remedy}")

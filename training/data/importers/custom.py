@@ -67,6 +67,8 @@ def _clock(table: Table, name: str) -> Floats | None:
         return None
     if given.time_unit or given.fps:
         raise table.error(f"{name} states its own unit. Drop --time-unit and --fps")
+    if seconds.null_count == len(seconds):
+        table.refuse(table.kept, name, "not as in ISO 8601. Rewrite it, or pass --column t=NAME")
     table.reject(flags(seconds.is_null()), name, "which is not a time")
     t: Floats = np.nan_to_num(seconds.to_numpy())
     if dated:
@@ -81,15 +83,16 @@ def _seconds(table: Table, column: Column, t: Floats, owner: Ints) -> Floats:
     steps = np.diff(t[rows])[np.diff(owner[rows]) == 0]
     step = float(np.median(steps[steps > 0])) if steps.any() else 0
     # Read as milliseconds or frames, so short a step would be faster than any tracker.
-    surely_seconds = step <= 0.5 and "frame" not in column.name.lower()
-    unit = given.time_unit or column.unit or ("s" if surely_seconds else "")
+    frames = "frame" in column.name.lower()
+    unit = given.time_unit or column.unit or ("s" if step <= 0.5 and not frames else "")
     per_second = given.fps or PER_SECOND.get(unit, 0)
     if not per_second or (step / per_second > MAX_GAP_S and given.gaps != "hold"):
         sparse = "too far to trace a head. Pass --gaps hold if rows come only on movement, or"
         doubt = (
             f"and times are {step:g} apart, {sparse if per_second else 'in no known unit. Pass'}"
         )
-        remedy = "--time-unit s, ms, us or ns, or --fps RATE for frames"
+        likely = next((unit for unit, count in PER_SECOND.items() if step <= count), "ns")
+        remedy = f"--time-unit {likely} or another, or " * (not frames) + "--fps RATE for frames"
         table.refuse(np.arange(len(t)) == rows[:2][-1], column.name, f"{doubt} {remedy}")
     table.report.note(f"Time: {column.name}, in {'frames' if given.fps else unit}")
     t, steps = t / per_second, steps / per_second

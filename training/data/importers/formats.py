@@ -26,7 +26,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 _CSV = """FROM read_csv($path, delim = $delimiter, columns = $types, quote = '"', escape = '"',
     header = false, auto_detect = false, strict_mode = false, null_padding = true, nullstr = '\1',
     parallel = false, buffer_size = 4000000)"""
-_JSON = """FROM read_json($path, maximum_object_size = 1000000000, ignore_errors = $lenient,
+_JSON = """FROM read_json($path, maximum_object_size = {size}, ignore_errors = $lenient,
     sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0)"""
 
 
@@ -41,7 +41,7 @@ def load(table: Table) -> Table:
         if not (top := "".join(islice(text, 100)).removeprefix("\ufeff")).strip():
             raise table.error("it is empty")
         rest = iter(lambda: text.read(1 << 20) + text.readline(), "")
-        if not re.match(r'\s*(\{\s*"|\[\s*[{\[])', top):
+        if not (re.match(r'\s*(\{\s*"|\[\s*[{\[])', top) or suffix in (".json", ".jsonl")):
             return _load_csv(table, top.split("\n"), rest)
         return _fill(table, _query(_JSON, chain([top], rest), lenient=table.settings.skip_bad_rows))
 
@@ -51,6 +51,7 @@ def _query(sql: str, text: Iterable[str], **parameters: object) -> pa.Table:
     with TemporaryDirectory() as folder:
         with (path := Path(folder, "log")).open("w", encoding="utf-8") as copy:
             copy.writelines(text)
+        sql = sql.format(size=min(path.stat().st_size + 1, 2**31))  # one record may fill the file
         return database().sql(sql, params={"path": str(path), **parameters}).to_arrow_table()
 
 

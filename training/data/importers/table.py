@@ -121,7 +121,8 @@ class Table:
 def database() -> duckdb.DuckDBPyConnection:
     """One that never downloads an extension, and takes a time without a zone for UTC."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    return duckdb.connect(config={**offline, "threads": 1}).execute("SET TimeZone = 'UTC'")
+    connection = duckdb.connect(config={**offline, "threads": 1})
+    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
 def flags(column: pa.ChunkedArray) -> Bools:
