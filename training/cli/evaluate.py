@@ -1,6 +1,7 @@
 """`foreview evaluate`."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -117,29 +118,38 @@ def _choose(
             raise ForeviewError(f"{pattern!r} has no test clip: add --whole to score it")
     chosen = [video for video in videos if not patterns or video.matches(patterns)]
     if asked := list(cases(chosen, not whole, far)):
-        if left_out := _too_short(chosen):
-            click.echo(f"Left out {left_out}", err=True)
+        if left_out := _too_short(chosen, whole):
+            click.echo(left_out, err=True)
         return asked
     if any(cases(chosen, clips=False)):
         raise ForeviewError("these traces hold none of their set's test clips: add --whole")
-    raise ForeviewError(f"nothing to score. Left out {_too_short(chosen)}")
+    raise ForeviewError(f"nothing to score. {_too_short(chosen, whole)}")
 
 
-def _too_short(videos: Sequence["Video"]) -> str:
-    """The viewings in which no moment can be scored, if there are any, and why."""
-    from training.evaluation.protocol import cases
+def _too_short(videos: Sequence["Video"], whole: bool) -> str:
+    """The viewings, and the parts of others, in which no moment can be scored."""
+    from training.evaluation.protocol import TEST_CLIPS, cases
 
-    scored = {(case.video.key, case.trace.viewer) for case in cases(videos, clips=False)}
-    viewings = [(video.key, viewer) for video in videos for viewer in video.viewers]
-    names = [f"{viewer!r} in {key!r}" for key, viewer in viewings if (key, viewer) not in scored]
-    if not names:
-        return ""
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return (
-        f"{len(names):,} of {len(viewings):,} viewings: {', '.join(names[:_NAMED])}{more}. A trace "
-        "must cover one second before a moment and five after, with no silence of over 1 s. If "
-        "the log has rows only on movement, import it with --gaps hold"
+    left_out: dict[str, list[str]] = {"viewings": [], "parts of viewings": []}
+    for video in videos:
+        if not whole and video.name not in TEST_CLIPS.get(video.set, [video.name]):
+            continue
+        scored = Counter(case.trace.viewer for case in cases([video], not whole))
+        for viewer, traces in Counter(trace.viewer for trace in video.traces).items():
+            if scored[viewer] < traces:
+                kind = "parts of viewings" if scored[viewer] else "viewings"
+                left_out[kind].append(f"{viewer!r} in {video.key!r}")
+    lines = [
+        f"Left out {kind}: {len(names):,} ({', '.join(names[:_NAMED])}"
+        f"{', …' if names[_NAMED:] else ''})\n"
+        for kind, names in left_out.items()
+        if names
+    ]
+    why = (
+        "A trace must cover one second before a moment and five after, with no silence of over "
+        "1 s. If a log has rows only on movement, import it with --gaps hold."
     )
+    return "".join(lines) + why if lines else ""
 
 
 def _tables(report: "Report", far: bool, details: bool, per_video: bool) -> Iterator[str]:

@@ -120,6 +120,8 @@ ASKED = {
         ),
         "looks like a clock",
     ),
+    "milliseconds": (table("ts,yaw,pitch", (T * 1000).round(), YAW, PITCH), "no known unit"),
+    "frames": (table("frame,yaw,pitch", range(200), YAW, PITCH), "Pass --fps RATE"),
     "short rows": (table("t,yaw,pitch,a,b", T, YAW, PITCH, T), "200 rows are too short"),
     "long rows": (table("t,yaw,pitch", T, YAW, PITCH, T, T), "200 rows are too long"),
     "spaces in names": (
@@ -141,7 +143,7 @@ def test_the_first_option_offered_reads_the_log(form, write, imported, refused):
     text, cause = ASKED[form]
     message = refused(path := write(text), "--video", "v")
     assert cause in message
-    assert_path(imported(path, "--video", "v", *offer(message)))
+    assert_path(imported(path, "--video", "v", *offer(message.replace("RATE", "20"))))
 
 
 def test_all_axes(write, imported):
@@ -153,6 +155,11 @@ def test_all_axes(write, imported):
 
 def test_axes_must_be_three_different_ones(write, refused):
     assert "right, up and forward" in refused(write(READ["json"]), "--axes", "x,x,z")
+
+
+def test_skipping_is_not_offered_where_no_row_would_be_left(write, refused):
+    path = write(table("t;rotation", T, tuples(FORWARD * 90), separator=";"))
+    assert "length is not 1. Correct it, or pass another --column" in refused(path, "--video", "v")
 
 
 def test_a_viewer_may_lie_down(write, imported, refused):
@@ -228,9 +235,11 @@ def test_rows_only_on_movement(write, imported, refused, out):
     command = ["evaluate", str(out), "--audience", "0", "--data", str(out.parent)]
     imported(path, "--video", "v", "--gaps", "split")
     output = CliRunner().invoke(main, command).output
-    assert "nothing to score. Left out 1 of 1 viewings: 'log' in 'out/v'" in output
+    assert "nothing to score. Left out viewings: 1 ('log' in 'out/v')" in output
     assert "--gaps hold" in output
-    imported(path, write(READ["json"], "ann.json"), "--video", "v", "--gaps", "split")
+    ann = write(json.dumps([*RECORDS, RECORDS[-1] | {"t": 20}]), "ann.json")
+    imported(path, ann, "--video", "v", "--gaps", "split")
     result = CliRunner().invoke(main, command)
     assert result.exit_code == 0
-    assert "Left out 1 of 2 viewings: 'log' in 'out/v'" in result.output
+    assert "Left out viewings: 1 ('log' in 'out/v')" in result.output
+    assert "Left out parts of viewings: 1 ('ann' in 'out/v')" in result.output

@@ -21,7 +21,7 @@ _SPELLINGS = {
     "take": ["take", "session(?:id)?"],
     "t": [
         "(?:playback|media|video|presentation|current)(?:time|timestamp|position)|position|pts",
-        "t|ts|time|timestamp|elapsed|elapsedtime|seconds",
+        "ts|t|time|timestamp|elapsed|elapsedtime|seconds",
         "frame(?:id|index|no|number)?|noframes",
     ],
     **{part: [_ROTATION + part, part] for part in QUATERNION},

@@ -67,9 +67,7 @@ def _clock(table: Table, name: str) -> Floats | None:
         return None
     if given.time_unit or given.fps:
         raise table.error(f"{name} states its own unit. Drop --time-unit and --fps")
-    if seconds.null_count == len(seconds):
-        table.refuse(table.kept, name, "not as in ISO 8601. Rewrite it, or pass --column t=NAME")
-    table.reject(flags(seconds.is_null()), name, "which is not a time")
+    table.reject(flags(seconds.is_null()), name, "which is not a time as in ISO 8601")
     t: Floats = np.nan_to_num(seconds.to_numpy())
     if dated:
         table.settings = replace(given, time_origin=given.time_origin or "first")

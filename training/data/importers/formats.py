@@ -61,7 +61,7 @@ def _fill(table: Table, cells: pa.Table) -> Table:
     table.kept = np.ones(len(table.cells), bool)
     if where := table.settings.where:
         typed, names = {"": table.kept}, table.cells.column_names
-        for name in [name for name in names if name and name.lower() in where.lower()]:
+        for name in [n for n in names if n and n.lower() in where.lower() and names.count(n) == 1]:
             typed[name] = text = table.text(name)
             with suppress(pa.ArrowInvalid):
                 typed[name] = pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())

@@ -72,7 +72,8 @@ class Table:
     def reject(self, rows: Bools, name: str, why: str) -> None:
         """Stops at a faulty row, unless the user lets such rows go."""
         if not self.settings.skip_bad_rows:
-            self.refuse(rows, name, f"{why}. Correct it, or pass --skip-bad-rows")
+            remedy = "--skip-bad-rows" if (self.kept & ~rows).any() else "another --column"
+            self.refuse(rows, name, f"{why}. Correct it, or pass {remedy}")
         self.leave_out(rows, "bad rows")
 
     def text(self, name: str) -> pa.ChunkedArray:

@@ -19,6 +19,7 @@ _LEAPS = ((5, 0.003, 0.1), (30, 0.05, 0.25))
 # After so long a silence, a clock no longer tells the place in the video.
 _AWAY_S = 10.0
 _HELD_STEP_S, _LONGEST_HOLD_S = 0.1, 600.0
+_BARE_SQL_NAME = re.compile(r"(?i)(?!(group|order|table|end|from|to)$)[a-z_]\w*")
 ORIGINS = "Pass --time-origin first to count from each viewing's first pose, or zero to keep it"
 
 
@@ -157,7 +158,7 @@ class Timeline:
                 labels = name and first != second and isinstance(first, str | int)
                 if labels and pc.count_distinct(cells[name]).as_py() <= min(len(cells) / 10, 20):
                     head = str(second if re.search("(?i)head|hmd|cam", str(second)) else first)
-                    quoted = name if name.isidentifier() else f'\\"{name}\\"'
+                    quoted = name if _BARE_SQL_NAME.fullmatch(name) else f'\\"{name}\\"'
                     where = f"{quoted} = '{head.strip()}'"
                     return f' If {name} tells devices apart, keep the head with --where "{where}".'
         return ""
