@@ -72,9 +72,8 @@ class Video:
             check_fps(fps)
         elif not self.timed:
             raise ForeviewError("its frames have no timestamps: give their rate with --fps")
-        shown, seconds = self.first, 0
+        shown, seconds, step_s = self.first, 0, 0.0
         time_s = 0.0 if fps else shown.time - self.origin_s
-        step_s = 0.0
         for index, frame in enumerate(self._frames, 1):
             if fps:
                 step_s = index / fps - time_s
@@ -126,13 +125,9 @@ class Video:
 def open_video(path: Path) -> Iterator[Video]:
     # FFmpeg gets an open file and no protocols: a name like a URL, or a playlist, leads nowhere.
     with path.open("rb") as file:
+        options = {"protocol_whitelist": "none"}
         try:
-            container = av.open(
-                file,
-                "r",
-                container_options={"protocol_whitelist": "none"},
-                metadata_errors="replace",
-            )
+            container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
             raise ForeviewError(
                 "it is not a video, .npy file or folder of images, "
