@@ -32,10 +32,9 @@ def _view(file: BinaryIO, data: NDArray[np.uint8]) -> NDArray[Any]:
     """The array, in place. `np.load` would allocate whatever size a header claims."""
     file.seek(0)
     try:
-        if npy_format.read_magic(file) == (1, 0):
-            shape, fortran_order, dtype = npy_format.read_array_header_1_0(file)
-        else:
-            shape, fortran_order, dtype = npy_format.read_array_header_2_0(file)
+        old = npy_format.read_magic(file) == (1, 0)
+        read_header = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(file)
     except (ValueError, TypeError, SyntaxError, TokenError) as error:
         raise ForeviewError(f"not a .npy file, or its header is damaged: {error}") from None
     if dtype.kind not in "buif":
