@@ -90,7 +90,10 @@ def _player_routes(engine: Engine) -> APIRouter:
         """Where a video's viewers looked in the second that holds `position`."""
         if grant := engine.auth.grant(token.credentials if token else None):
             grant.check(grant.session, video)
-        saliency = await engine.cache_for(video).find(video, [(position, position)])
+        cache = engine.cache_for(video)
+        saliency = await cache.find(video, [(position, position)])
+        if not cache.holds(video, position):
+            raise ApiError(Cause.overloaded, "the database has not answered in time")
         (sums,) = audience.as_array([saliency.audience.get(int(position), audience.EMPTY_MAP)])
         if (viewers := int(audience.viewers(sums))) < audience.MIN_VIEWERS:
             return Audience(viewers=0, tiles=None)

@@ -131,7 +131,12 @@ class Service(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = data or folder / "data"
         command = [sys.executable, "-m", "foreview", "serve", "--port", str(self.port)]
-        command += [*storage_flag(self.data), "--drain-s", "0", *map(str, arguments)]
+        command += [
+            *(() if "FOREVIEW_DATABASE" in (env or {}) else storage_flag(self.data)),
+            "--drain-s",
+            "0",
+            *map(str, arguments),
+        ]
         log_path = folder / f"foreview-{self.port}.log"
         env = os.environ | (env or {})
         env["TMPDIR"] = str(folder)  # a killed service cannot remove its temporary folder
@@ -169,7 +174,7 @@ class Service(Process):
 
     def viewers(self, video, position):
         query = {"video": video, "position": position}
-        return self.http.get("/v1/audience", params=query).json()["viewers"]
+        return self.http.get("/v1/audience", params=query).json().get("viewers")
 
     def megabytes(self):
         """The most memory that the process has held."""

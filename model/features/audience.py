@@ -23,6 +23,9 @@ EMPTY_MAP = bytes(CELLS * SUM.itemsize)
 # which averaging their looks cannot undo. It is flat because people stay near the horizon, so an
 # error in pitch hides little. Each look is then moved again, which hides the head's small motions.
 _OFFSET_DEG, _JITTER_DEG = (20, 9), (6, 4)
+# A fixed point could be worked out from where the crowd looked. So every few seconds the point is
+# drawn anew, within this part of a turn to either side of the viewer's own.
+_REDRAW_S, _REDRAW_TURNS = 5, 0.16
 
 _STEPS = 8  # lattice points from one cell's centre to the next
 LOOK_WEIGHT = _STEPS**2
@@ -49,14 +52,24 @@ def quantise(yaw_deg: Floats, pitch_deg: Floats) -> Ints:
 
 
 def noisy_looks(
-    yaw_deg: Floats, pitch_deg: Floats, phase: Floats | float, rng: np.random.Generator
+    yaw_deg: Floats, pitch_deg: Floats, second: Ints, secret: Ints, rng: np.random.Generator
 ) -> Ints:
-    """Directions as they may be summed. `phase` is a viewer's secret, uniform from 0 to 1."""
-    angle = 2 * np.pi * np.asarray(phase)
+    """Directions as they may be summed. `secret` holds 64 random bits of each look's viewer."""
+    period = (second.astype(np.uint64) + secret % _REDRAW_S) // _REDRAW_S
+    turns = secret / 2**64 + _REDRAW_TURNS * (2 * _uniform(secret, period) - 1)
+    angle = 2 * np.pi * turns
     return quantise(
         rng.normal(yaw_deg + _OFFSET_DEG[0] * np.cos(angle), _JITTER_DEG[0]),
         rng.normal(pitch_deg + _OFFSET_DEG[1] * np.sin(angle), _JITTER_DEG[1]),
     )
+
+
+def _uniform(seed: Ints, index: Ints) -> Floats:
+    """From 0 to 1: number `index` of the SplitMix64 sequence of each seed, the same anywhere."""
+    bits = seed + index * 0x9E3779B97F4A7C15
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> shift) * factor
+    return bits / 2**64
 
 
 def look_maps(look: Ints) -> Ints:

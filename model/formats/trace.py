@@ -70,7 +70,8 @@ class Video:
         Without `rng` they have no random error, and so must not be stored.
         """
         column = {viewer: index for index, viewer in enumerate(self.viewers)}
-        phases = rng.random(len(column)) if rng else np.zeros(0)
+        size = (len(column), 1)
+        secret_V1 = rng.integers(2**64, size=size, dtype=np.uint64) if rng else np.zeros(size, int)
         found = [audience.first_in_second(t.t, np.zeros(len(t.t), int)) for t in self.traces]
         seconds = np.unique(np.concatenate([second for _, second in found]))
         looks = np.full((len(seconds), len(column)), audience.NO_LOOK, np.uint16)
@@ -78,7 +79,7 @@ class Video:
             viewer = column[trace.viewer]
             angles = trace.yaw_deg[pose], trace.pitch_deg[pose]
             looks[np.searchsorted(seconds, second), viewer] = (
-                audience.noisy_looks(*angles, phases[viewer], rng)
+                audience.noisy_looks(*angles, second, secret_V1[viewer], rng)
                 if rng
                 else audience.quantise(*angles)
             )

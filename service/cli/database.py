@@ -40,7 +40,8 @@ def copy(source: Path | str, target: Path | str, force: bool, once: bool) -> Non
         if once:
             return
         raise ForeviewError(f"there is nothing to copy in {source}")
-    reader, writer = (options.opened(place, create=True) for place in (source, target))
+    # An older version may still be using SOURCE, so it must not be migrated in place.
+    reader, writer = options.opened(source), options.opened(target, create=True)
     if rows := migration.copy(reader, writer, force, once):
         click.echo(
             f"Copied {rows['audience']:,} s of audience, {rows['cubes']:,} cubes "

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 import platformdirs
+from click.core import ParameterSource
 
 from model import SHIPPED_MODEL
 from model.errors import ForeviewError
@@ -92,6 +93,11 @@ def storage(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_storage(data: Path, database: str | None, **arguments: Any) -> None:
+        source = click.get_current_context().get_parameter_source
+        if source("data") is ParameterSource.COMMANDLINE:
+            if source("database") is ParameterSource.COMMANDLINE:
+                raise click.UsageError("give --data or --database, not both")
+            database = None  # a typed flag beats the environment
         command(storage=database or data, **arguments)
 
     return _data(_database(with_storage))

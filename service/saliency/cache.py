@@ -82,6 +82,9 @@ class SaliencyCache:
                     await self._next_read.wait()
         return self._videos.get(video, NO_SALIENCY)
 
+    def holds(self, video: str, position: float) -> bool:
+        return (video, int(position) // STRETCH_S * STRETCH_S) in self._entries
+
     def forget(self, video: str) -> None:
         """Its next post reads it again."""
         now, times = monotonic(), self._forgotten_at

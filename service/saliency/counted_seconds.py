@@ -11,18 +11,18 @@ from itertools import pairwise
 
 _SPAN = struct.Struct("<Iqq")  # a hash of the video's id, first second, last second
 _MAX_SPANS = 12
-_PHASE_BYTES = 2
+_SECRET_BYTES = 8
 
 
-def phase(record: bytes) -> float:
-    return int.from_bytes(record[:_PHASE_BYTES]) / (1 << 8 * _PHASE_BYTES)
+def secret_of(record: bytes) -> int:
+    return int.from_bytes(record[:_SECRET_BYTES])
 
 
 def count_once(
     record: bytes, seen: Iterable[tuple[str, int]]
 ) -> tuple[bytes, list[tuple[str, int]]]:
     """The session's new record, and those of the seconds that it had not been counted in."""
-    spans = [list(span) for span in _SPAN.iter_unpack(record[_PHASE_BYTES:])]
+    spans = [list(span) for span in _SPAN.iter_unpack(record[_SECRET_BYTES:])]
     fresh = []
     for video, second in seen:
         tag = zlib.crc32(video.encode())
@@ -38,7 +38,7 @@ def count_once(
             spans.append([tag, second, second])
             if len(spans) > _MAX_SPANS:
                 _make_room(spans)
-    secret = record[:_PHASE_BYTES] or secrets.token_bytes(_PHASE_BYTES)
+    secret = record[:_SECRET_BYTES] or secrets.token_bytes(_SECRET_BYTES)
     return secret + b"".join([_SPAN.pack(*span) for span in spans]), fresh
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from model.features import audience, history
 from service.inference.pipeline import Answered
 from service.inference.poses import NewPoses
-from service.saliency.counted_seconds import count_once, phase
+from service.saliency.counted_seconds import count_once, secret_of
 from service.sessions import Store, Unavailable
 from service.storage.audiences import Second
 from service.telemetry import metrics
@@ -100,15 +100,18 @@ class Learner:
         won = await self._store.swap_counted(sessions, records, [record for record, _ in counted])
 
         seconds: list[Second] = []
-        numbers: list[tuple[float, float, float]] = []
+        angles: list[tuple[float, float]] = []
+        secrets: list[int] = []
         for session, (record, fresh), swapped in zip(sessions, counted, won, strict=True):
             if swapped:
                 seconds += fresh
-                numbers += [(*pending[session][second], phase(record)) for second in fresh]
+                angles += map(pending[session].__getitem__, fresh)
+                secrets += [secret_of(record)] * len(fresh)
             else:
                 self._pending[session] = pending[session]
-        yaw_N, pitch_N, phase_N = np.reshape(numbers, (-1, 3)).T
-        look_N = audience.noisy_looks(yaw_N, pitch_N, phase_N, self._rng)
+        yaw_N, pitch_N = np.reshape(angles, (-1, 2)).T
+        second_N, secret_N = np.array([at for _, at in seconds]), np.array(secrets, np.uint64)
+        look_N = audience.noisy_looks(yaw_N, pitch_N, second_N, secret_N, self._rng)
         for second, look in zip(seconds, look_N.tolist(), strict=True):
             self._count(second, look)
         metrics.LOOKS.inc(len(seconds))

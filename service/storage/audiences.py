@@ -1,6 +1,7 @@
 """Audience sums in the database: a row for each second of each video."""
 
 import hashlib
+import logging
 import time
 from collections.abc import Sequence
 from itertools import accumulate
@@ -19,9 +20,10 @@ from service.storage.database import (
     SEEDINGS,
     WRITERS,
     Database,
-    StorageError,
     as_rows,
 )
+
+log = logging.getLogger("foreview.storage")
 
 # Past this many viewers, a second takes new counts with a chance that falls with their square.
 SAMPLED_FROM = 200
@@ -142,9 +144,10 @@ class Audiences:
 
 
 def widen(stored: bytes) -> bytes:
-    """A stored map, as `Saliency.audience` holds it."""
+    """A stored map, as `Saliency.audience` holds it. One damaged row must not stop all others."""
     if type(stored) is not bytes or len(stored) not in _CELL_TYPES:
-        raise StorageError("the database is damaged: an audience map has the wrong size")
+        log.error("an audience map in the database is damaged, and is taken to be empty")
+        return audience.EMPTY_MAP
     return np.frombuffer(stored, _CELL_TYPES[len(stored)]).astype(audience.SUM).tobytes()
 
 

@@ -127,6 +127,8 @@ class Database:
         """Makes the tables of a new database, or checks the version of an existing one."""
         if self._postgres:  # replicas that start together must take turns
             link.execute(sql.select(sql.func.pg_advisory_xact_lock(sql.func.hashtext("foreview"))))
+            if (encoding := link.scalar(sql.text("SHOW server_encoding"))) != "UTF8":
+                raise StorageError(f"{self.name} must have the encoding UTF8, not {encoding}")
         if not sql.inspect(link).has_table(FACTS.name):
             TABLES.create_all(link, checkfirst=False)
             link.execute(FACTS.insert().values(name="version", value=FORMAT_VERSION))
@@ -157,6 +159,11 @@ class Database:
             for index, name in enumerate(("place", "video", *names))
         ]
         return sql.select(*columns).cte().prefix_with("MATERIALIZED")
+
+    def stop_writers(self, link: sql.Connection) -> None:
+        """Workers' saves wait until this write transaction ends, as in SQLite they always do."""
+        if self._postgres:
+            link.execute(sql.text(f"LOCK TABLE {WRITERS.name} IN EXCLUSIVE MODE"))
 
     def count(self, link: sql.Connection, event: str) -> int:
         """Records that something has happened. Returns how many times it now has."""
@@ -211,7 +218,10 @@ def _postgres(text: str) -> sql.Engine:
         # The URL may hold a password, so it is not repeated.
         raise ForeviewError("the database must look like postgresql://USER:PASSWORD@HOST:PORT/NAME")
     timeouts = {"connect_timeout": "5", "tcp_user_timeout": "20000", "keepalives_idle": "10"}
-    url = url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query))
+    url = url.set(
+        drivername="postgresql+psycopg",
+        query=timeouts | dict(url.query) | {"client_encoding": "utf8"},
+    )
     # A worker that freezes must not keep its rows locked. Compiling our small queries only costs.
     setup = ["SET idle_in_transaction_session_timeout = '60s'", "SET jit = off"]
     return _engine(url, setup, pool_size=2, max_overflow=3)

@@ -11,7 +11,7 @@ from model.errors import ForeviewError
 from model.features import audience
 from model.formats.cube import Cube
 from service.saliency import DEMO_VIDEOS
-from service.storage.audiences import Audiences, widen
+from service.storage.audiences import Audiences
 from service.storage.cubes import insert_cube
 from service.storage.database import (
     AUDIENCE,
@@ -70,6 +70,7 @@ def copy(source: Database, target: Database, replace: bool, once: bool) -> dict[
     """
     tables, copied = [table for table in TABLES.sorted_tables if table is not FACTS], {}
     with source.transaction(snapshot=True) as reader, target.transaction(write=True) as writer:
+        target.stop_writers(writer)
         if target.count(writer, "copied") > 1 and once:
             return None
         target.count(writer, "edited")
@@ -136,10 +137,12 @@ def _migrate_audience(
     seeded_videos, audiences = {video for video, _ in seedings}, Audiences(database)
     maps = archive.execute("SELECT video, second, sums FROM maps ORDER BY video, second")
     while part := maps.fetchmany(_ROWS_AT_ONCE):
+        if any(type(row[2]) is not bytes or len(row[2]) != len(audience.EMPTY_MAP) for row in part):
+            raise sqlite3.DatabaseError("a map has the wrong size")
         for seeded in (False, True):
             kept = [
                 r for r in part if (r[0] in seeded_videos) == seeded and r[0] not in DEMO_VIDEOS
             ]
             if kept:
-                sums_SC = audience.as_array([widen(sums) for _, _, sums in kept])
+                sums_SC = audience.as_array([sums for _, _, sums in kept])
                 audiences.add(link, [row[:2] for row in kept], sums_SC, seeded)

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from model.errors import ForeviewError
 from model.features import audience
-from service.saliency.counted_seconds import count_once, phase
+from service.saliency.counted_seconds import count_once, secret_of
 from service.storage.audiences import SAMPLED_FROM, Audiences
 from service.storage.cubes import Cubes
-from service.storage.database import FACTS, FORMAT_VERSION
+from service.storage.database import AUDIENCE, FACTS, FORMAT_VERSION
 from service.storage.migration import FILE_NAME, open_database
 from tests.model.test_files import damaged
 from tests.servers import storage_flag
@@ -44,12 +44,12 @@ def test_a_look_is_one_viewer_and_keeps_its_direction(yaw, pitch):
     st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 300), st.integers(1, 9)), max_size=60)
 )
 def test_no_second_is_counted_twice_and_the_record_stays_small(runs):
-    record, counted, phases = b"", [], set()
+    record, counted, secrets = b"", [], set()
     for video, start, length in runs:
         record, fresh = count_once(record, [(video, start + step) for step in range(length)])
         counted += fresh
-        phases.add(phase(record))
-    assert len(counted) == len(set(counted)) and len(record) <= 242 and len(phases) <= 1
+        secrets.add(secret_of(record))
+    assert len(counted) == len(set(counted)) and len(record) <= 248 and len(secrets) <= 1
     if len(runs) <= 12:
         assert set(counted) == {(v, s) for v, start, n in runs for s in range(start, start + n)}
 
@@ -163,3 +163,19 @@ def test_kill_9_during_writes_leaves_everything_whole(database, storage):
         assert Cubes(database).read("v").info.seconds == 500
         maps = Audiences(database).read("v")
         assert len(maps) == 2000 and len(set(maps.values())) == 1
+
+
+def test_one_damaged_row_stops_no_other(database, caplog):
+    Audiences(database).save(counts(1, {"v": [0, 1]}))
+    with database.transaction(write=True) as link:
+        link.execute(AUDIENCE.update().where(AUDIENCE.c.second == 0).values(sums=b"short"))
+    Audiences(database).save(counts(2, {"v": [0, 1]}))
+    assert stored(database, "v") == {0: 1, 1: 2} and "damaged" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_that_cannot_hold_every_id_is_refused(postgres, encoding):
+    name = encoding.lower()
+    postgres.query(f"CREATE DATABASE {name} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(ForeviewError, match=f"UTF8, not {encoding}"):
+        open_database(postgres.url(name))

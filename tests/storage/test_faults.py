@@ -60,6 +60,8 @@ def test_while_it_hangs_posts_are_answered_from_the_cache_and_counts_wait(
             assert reply["used"] == ["motion", "audience"]
             assert service.predict("a", poses(0), video=fresh(), position=0, learn=False)["windows"]
         assert stored(database, "v") == {0: 3, 1: 3, 2: 3}
+        if isinstance(place, str):  # a locked SQLite can still be read
+            assert service.http.get("/v1/audience?video=w&position=0").status_code == 503
     eventually(lambda: service.viewers("v", 2) == 6)
     assert statuses.keys() == {200} and service.stop(signal.SIGTERM) == 0
     assert stored(database, "v") == {0: 6, 1: 6, 2: 6}

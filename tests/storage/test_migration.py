@@ -8,7 +8,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import count, takewhile
 from pathlib import Path
 
 import pytest
@@ -116,9 +119,10 @@ def test_a_damaged_old_file_is_named_and_nothing_is_lost(old, opened, command, c
 def test_a_folder_is_copied_into_postgresql_and_back(old, opened, postgres, command, tmp_path):
     url, back = postgres.new_database(), tmp_path / "back"
     assert "12 s of audience, 2 cubes and 2 models" in command("database", "copy", old, url)
+    assert not (old / FILE_NAME).exists(), "0.2.0 may still be adding to it"
     assert_whole(opened(url), old)
     command("database", "copy", url, back)
-    assert everything(opened(back)) == everything(opened(old))
+    assert everything(opened(back)) == everything(opened(url))
 
     Audiences(opened(url)).save(counts(1, {"newer": [0]}))
     assert "--force" in command("database", "copy", back, url, fails=True)
@@ -126,7 +130,7 @@ def test_a_folder_is_copied_into_postgresql_and_back(old, opened, postgres, comm
     assert "nothing to copy" in command("database", "copy", tmp_path, url, "--force", fails=True)
     assert stored(opened(url), "newer") == {0: 1}
     command("database", "copy", back, url, "--force")
-    assert everything(opened(url)) == everything(opened(old))
+    assert everything(opened(url)) == everything(opened(back))
 
 
 @pytest.mark.parametrize("login", ["foreview:hunter2@127.0.0.1:{port}/none", "a:hunter2@:port"])
@@ -136,3 +140,32 @@ def test_a_database_that_cannot_be_opened_is_explained_without_its_password(
     url = "postgresql://" + login.format(port=postgres.port)
     message = command("videos", "list", "--database", url, fails=True)
     assert "hunter2" not in message and ("does not exist" in message or "look like" in message)
+
+
+def test_a_restore_succeeds_while_workers_save(opened, postgres, command, tmp_path):
+    Audiences(opened(backup := tmp_path / "backup")).save(counts(1, {"v": range(5000)}))
+    audiences, done = Audiences(opened(url := postgres.new_database())), threading.Event()
+
+    def save():
+        for number in takewhile(lambda _: not done.is_set(), count()):
+            audiences.save(counts(number, {"v": [number % 5000, 4999]}))
+
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(save)
+        try:
+            for _ in range(3):
+                command("database", "copy", backup, url, "--force")
+        finally:
+            done.set()
+        saving.result()
+    assert len(audiences.read("v")) == 5000
+
+
+def test_a_typed_folder_beats_a_database_in_the_environment(
+    opened, postgres, command, monkeypatch, old
+):
+    Audiences(opened(url := postgres.new_database())).save(counts(1, {"film": [0]}))
+    monkeypatch.setenv("FOREVIEW_DATABASE", url)
+    command("videos", "reset", "film", "--data", old)
+    assert (stored(opened(url), "film"), stored(opened(old), "film")) == ({0: 1}, {})
+    assert "not both" in command("videos", "list", "--data", old, "--database", url, fails=True)

@@ -27,6 +27,25 @@ def test_the_attack_would_work_on_exact_looks():
     assert degrees_between(found, unit_vectors(yaw, pitch)).mean() < 1.5
 
 
+def test_neither_a_long_average_nor_one_known_moment_undoes_the_error():
+    rng, still = np.random.default_rng(0), np.zeros((300, 120))
+    secret_V1 = rng.integers(2**64, size=(300, 1), dtype=np.uint64)
+    seen = centre(
+        audience.look_maps(audience.noisy_looks(still, still, np.arange(120), secret_V1, rng))
+    )
+    ahead = np.array([0, 0, 1])
+    assert 15 < degrees_between(seen, ahead).mean() < 17
+    assert degrees_between(centre_of(seen), ahead).mean() > 12
+    # Everyone starts by facing front, so the first seconds give the offset away, for a while.
+    corrected = seen[:, 10:] - centre_of(seen[:, :3])[:, None] + ahead
+    assert degrees_between(centre_of(corrected[:, :, None], 2), ahead).mean() > 11
+
+
+def centre_of(vectors, axis=1):
+    total = vectors.sum(axis)
+    return total / np.linalg.norm(total, axis=-1, keepdims=True)
+
+
 def test_comparing_replies_finds_no_viewer_even_among_invented_ones(memory_service, fresh):
     service, videos = memory_service, [fresh() for _ in range(VICTIMS)]
 
@@ -49,7 +68,7 @@ def test_comparing_replies_finds_no_viewer_even_among_invented_ones(memory_servi
     difference, truth = maps(4) - before, unit_vectors(np.array(30.0), np.array(0.0))
     assert 13 < degrees_between(centre(difference), truth).mean() < 20
     # The victims hold still, so the attacker can also average each one's seconds.
-    assert degrees_between(centre(difference.sum(axis=1)), truth).mean() > 12
+    assert degrees_between(centre(difference.sum(axis=1)), truth).mean() > 11
 
 
 def test_rewinding_gives_no_second_draw_to_average(memory_service, fresh, opened):
@@ -60,7 +79,7 @@ def test_rewinding_gives_no_second_draw_to_average(memory_service, fresh, opened
     sums = audience.as_array(Audiences(database).read(video).values())
     assert set(audience.viewers(sums)) == {1}
     # Even a minute of a still head leaves the error that is the viewer's own.
-    assert degrees_between(centre(sums.sum(axis=0)), unit_vectors(30.0, 0.0)) > 6
+    assert degrees_between(centre(sums.sum(axis=0)), unit_vectors(30.0, 0.0)) > 3
 
 
 def test_seeded_viewers_get_a_new_error_each_time(command, opened, tmp_path):
