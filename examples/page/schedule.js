@@ -11,7 +11,7 @@ const PATIENCE_MS = 400;
 const BASE = 0;
 
 export class Schedule {
-  /** For each chosen segment, by its second: its tiles. @type {Map<number, Map<number, TileSegment>>} */
+  /** By second, and then by tile. @type {Map<number, Map<number, TileSegment>>} */
   segments = new Map();
   /** Whether the last segment was chosen by a plan. */
   planned = false;
@@ -20,7 +20,6 @@ export class Schedule {
   /** @type {Map<string, Promise<ArrayBuffer>>} */ #initialisations = new Map();
   #next = 0;
   #dueSince = NaN;
-  #fetching = new AbortController();
   #video;
   #tiles;
   #config;
@@ -84,19 +83,18 @@ export class Schedule {
     this.segments.set(second, segment);
     this.#everChosen.add(second);
     for (const tile of tiles.filter((tile) => tile !== BASE && !segment.has(tile))) {
-      const files = Promise.all([
-        this.#initialisation(this.#url(tile, "initialization")),
-        this.#fetch(this.#url(tile, "media", second + 1), this.#fetching.signal),
-      ]);
-      segment.set(tile, new TileSegment(files, second));
+      const load = (/** @type {AbortSignal} */ signal) =>
+        Promise.all([
+          this.#initialisation(this.#url(tile, "initialization")),
+          this.#fetch(this.#url(tile, "media", second + 1), signal),
+        ]);
+      segment.set(tile, new TileSegment(load, second));
     }
   }
 
   /** After a seek everything is chosen afresh, as the viewer may now look elsewhere. */
   #restart() {
     this.#drop(() => true);
-    this.#fetching.abort();
-    this.#fetching = new AbortController();
     this.#next = Math.min(Math.floor(this.#video.currentTime), this.#config.wholeBytes.length - 1);
     this.#dueSince = NaN;
   }

@@ -14,20 +14,24 @@ export class TileSegment {
   /** @type {VideoFrame[]} */ #frames = [];
   /** @type {Job | null} */ #job = null;
   #time = -Infinity;
+  #closing = new AbortController();
   #start;
 
   /**
-   * @param {Promise<ArrayBuffer[]>} files The initialisation segment, and this one.
+   * @param {(signal: AbortSignal) => Promise<ArrayBuffer[]>} load Fetches the initialisation
+   *   segment, and this one.
    * @param {number} start The segment's media time.
    */
-  constructor(files, start) {
+  constructor(load, start) {
     this.#start = start;
-    files.then(demux).then(
-      (job) => {
-        this.#job = job;
-      },
-      (error) => this.#fail(error),
-    );
+    load(this.#closing.signal)
+      .then(demux)
+      .then(
+        (job) => {
+          this.#job = job;
+        },
+        (error) => this.#fail(error),
+      );
   }
 
   /** The frame of exactly this time, if it is ready. Earlier ones go. @param {number} time */
@@ -41,7 +45,9 @@ export class TileSegment {
     return this.#frames[0]?.timestamp / 1e6 < time + SAME_FRAME_S ? this.#frames[0] : null;
   }
 
+  /** Also ends the download: on a slow link, tiles that are over would crowd out the next. */
   close() {
+    this.#closing.abort();
     this.frameAt(Infinity);
   }
 
@@ -67,7 +73,7 @@ export class TileSegment {
 
   /** The base shows in this tile's place, and nothing waits for it. @param {unknown} error */
   #fail(error) {
-    if (this.#time < Infinity) console.warn(`A tile stays blurred: ${error}`);
+    if (!this.#closing.signal.aborted) console.warn(`A tile stays blurred: ${error}`);
   }
 }
 

@@ -171,11 +171,14 @@ def test_a_late_or_lost_tile_shows_the_base_and_holds_nothing_up(page, example):
     late, lost, held = re.compile(r"/9-\d+\.m4s"), re.compile(r"/10-\d+\.m4s"), []
     page.route(late, lambda route: held.append(route))
     page.route(lost, lambda route: route.abort())
+    failed = []
+    page.on("requestfailed", lambda request: failed.append(request.url))
     player = Player(page, example.url)
-    frames = player.until(lambda frame: frame.time > 2.2 and frame.sharp >= {14, 15})
+    frames = player.until(lambda frame: frame.time > 3.2 and frame.sharp >= {14, 15})
     assert held and not any(frame.sharp & {8, 9} for frame in frames)
+    assert any(map(late.search, failed)), "a download goes on after its segment is over"
 
-    # They all come at once: those that are over are never drawn, and one joins in its middle.
+    # The rest come at once, and one joins in the middle of its segment.
     page.evaluate("video.pause()")
     for route in held:
         route.continue_()
@@ -186,11 +189,14 @@ def test_a_late_or_lost_tile_shows_the_base_and_holds_nothing_up(page, example):
     player.until_sharp_at(0)
 
 
-def test_there_is_sound(player, page):
+def test_it_starts_by_itself_and_has_sound_at_a_click(page, example):
+    # Any script from the test would count as a gesture, so the tiles' requests show that it plays.
+    with page.expect_request(re.compile(r"/9-([3-9]|\d\d)\.m4s")):
+        page.goto(example.url)
+    expect(page.locator("#sound")).to_have_text("Unmute")
     page.click("#sound")
-    if page.evaluate("video.muted"):
-        page.click("#sound")
     page.evaluate("""() => {
+      const video = document.querySelector("video");
       const audio = new AudioContext();
       window.analyser = audio.createAnalyser();
       audio.createMediaElementSource(video).connect(analyser);
