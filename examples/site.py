@@ -1,5 +1,6 @@
 """Serves the page and its video, beside a Foreview of its own."""
 
+import os
 import secrets
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ from model.errors import ForeviewError
 
 HOST = "127.0.0.1"
 _HERE = Path(__file__).parent
+_KEPT = ("FOREVIEW_MODEL", "FOREVIEW_DEVICE")
 _PACKAGES = ("dashjs", "mediabunny", "three")
 
 
@@ -39,7 +41,9 @@ def own_service(port: int, data: Path, page_port: int | None = None) -> Iterator
     command += ["--port", str(port), "--data", str(data)]
     for host in (HOST, "localhost") if page_port else ():
         command += ["--allow-origin", f"http://{host}:{page_port}"]
-    with subprocess.Popen(command) as service:
+    # Settings meant for a real service, such as its database, must not reach this one.
+    env = {k: v for k, v in os.environ.items() if k in _KEPT or not k.startswith("FOREVIEW_")}
+    with subprocess.Popen(command, env=env) as service:
         try:
             wait_until_serving(service, port, "/readyz")
             yield f"http://{HOST}:{port}"

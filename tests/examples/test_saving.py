@@ -168,7 +168,8 @@ def test_a_frontier_is_the_cheapest_mix_of_two_settings(points):
         assert frontier.kbps_for(wanted) == pytest.approx(min(mixes, default=np.nan), nan_ok=True)
 
 
-def test_the_command_compares_the_methods_and_draws_them(run, tmp_path):
+def test_the_command_compares_the_methods_and_draws_them(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOREVIEW_SECRET", "s" * 64)  # meant for another service
     result = run("--grid", 6, 4, "--chart", tmp_path / "chart.png")
     assert result.exit_code == 0, result.output
     assert "own/v: 4 viewers, 16 segments" in result.output
