@@ -3,8 +3,9 @@ import { balloonAt, CLIP_S, quaternion } from "./scene.js";
 
 /** Their own video id keeps made-up looks apart from real ones. */
 export const SIMULATED_VIDEO = "foreview-demo-simulated";
-// They run ahead of the real viewer, who so arrives at seconds that have an audience.
-const LEADS_S = [0, 1, 2, 4, 6];
+// They run ahead of the real viewer. A look takes up to 3 s to count, and a map needs three viewers,
+// so three lead by enough to give even the fifth second ahead an audience.
+const LEADS_S = [4, 6, 8, 9, 10];
 
 const page = crypto.getRandomValues(new Uint32Array(1))[0];
 /** @param {number} degrees */
