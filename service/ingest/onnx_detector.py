@@ -43,7 +43,7 @@ def load_detector(path: Path) -> Detector:
     if channels not in (1, 3, None):
         raise ForeviewError(f"{name} takes {frame.shape}, which has neither 3 channels nor 1")
 
-    def detect(rgb_HW3: Floats) -> Floats:
+    def detect(rgb_HW3: Floats, _before_HW3: Floats) -> Floats:
         image_HWC = rgb_HW3 @ _LUMA if channels == 1 else rgb_HW3
         if _TYPES[frame.type] == "uint8":
             image_HWC = np.rint(image_HWC * 255)

@@ -1,7 +1,7 @@
 """From a path, whatever it holds, to a cube."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -76,5 +76,5 @@ def _detect(frames: Iterator[Floats], detector: Detector, surely_footage: bool) 
             "it has no colour: pass --as maps if it holds saliency maps, "
             "or --as footage if it is black-and-white footage"
         )
-    for rgb in chain(opening, frames):
-        yield detector.detect(rgb)
+    for before, rgb in pairwise(chain(opening[:1], opening, frames)):
+        yield detector.detect(rgb, before)

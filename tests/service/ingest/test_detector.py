@@ -15,8 +15,9 @@ def degrees_from(yaw, pitch):
     return degrees_between(PIXELS, unit_vectors(np.array(yaw), np.array(pitch)))
 
 
-def detect(grey):
-    return BUILT_IN.detect(np.repeat(grey[..., None], 3, axis=2))
+def detect(grey, before=None):
+    frames = grey, grey if before is None else before
+    return BUILT_IN.detect(*(np.repeat(frame[..., None], 3, axis=2) for frame in frames))
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(0, BUILT_IN.columns), st.booleans())
@@ -24,8 +25,19 @@ def test_turning_or_mirroring_the_frame_does_the_same_to_the_map(seed, shift, mi
     def move(image):
         return np.roll(image[:, ::-1] if mirror else image, shift, axis=1)
 
-    frame = np.random.default_rng(seed).random((BUILT_IN.rows, BUILT_IN.columns, 3))
-    assert np.allclose(BUILT_IN.detect(move(frame)), move(BUILT_IN.detect(frame)), atol=1e-9)
+    frames = np.random.default_rng(seed).random((2, BUILT_IN.rows, BUILT_IN.columns, 3))
+    assert np.allclose(
+        BUILT_IN.detect(*map(move, frames)), move(BUILT_IN.detect(*frames)), atol=1e-9
+    )
+
+
+def test_a_faint_thing_that_moves_beats_a_bright_one_that_does_not_but_grain_does_not():
+    def scene(yaw):
+        return 0.3 + 0.6 * (degrees_from(-90, 0) < 6) + 0.15 * (degrees_from(yaw, 0) < 6)
+
+    assert degrees_from(175, 0).flat[detect(scene(180), scene(170)).argmax()] < 8
+    grain = np.random.default_rng(0).normal(0, 0.003, PIXELS.shape[:2])
+    assert np.allclose(detect(scene(180), scene(180) + grain), detect(scene(180)), atol=0.06)
 
 
 @given(st.floats(-180, 180), st.floats(-50, 50))
