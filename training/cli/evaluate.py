@@ -37,6 +37,12 @@ _NAMED = 20
     help="How many other viewers the model may see; repeat it for more rows.  [default: 0 and 48]",
 )
 @click.option("--baselines", is_flag=True, help="Add the other baselines. Takes minutes.")
+@click.option(
+    "--objects",
+    type=options.EXISTING_FILE,
+    metavar="TRACKS.csv",
+    help="Object tracks for the PARIMA baseline.",
+)
 @click.option("--video", "patterns", multiple=True, help="Score only `name`, or `set/*` and so on.")
 @click.option("--whole", is_flag=True, help="Score all of a published set, not its test clips.")
 @click.option("--far", is_flag=True, help="Also score windows 10 and 20 s ahead.")
@@ -56,8 +62,8 @@ _NAMED = 20
 def evaluate(
     traces: tuple[Path, ...], models: tuple[Path, ...], audiences: tuple[int, ...],
     baselines: bool, patterns: tuple[str, ...], whole: bool, far: bool, details: bool,
-    per_video: bool, stream: Path | None, json_file: Path | None, storage: Path | str,
-    device: "Device",
+    per_video: bool, objects: Path | None, stream: Path | None, json_file: Path | None,
+    storage: Path | str, device: "Device",
 ) -> None:  # fmt: skip
     """Score model files on trace files or folders, beside a head that stays still."""
     from model.formats.atomic import atomic_write
@@ -71,6 +77,8 @@ def evaluate(
     from training.evaluation.streaming.bandwidth import read_links
     from training.evaluation.streaming.report import add_to_report, simulate, streaming_table
 
+    if objects and not baselines:
+        raise ForeviewError("--objects is for a baseline: add --baselines")
     links = read_links(stream) if stream else []
     predictors = load_models(models, device)
     videos = read_videos(traces)
@@ -81,7 +89,7 @@ def evaluate(
     if baselines:
         from training.evaluation.baselines import lineup
 
-        rivals = lineup.baselines(unscored)
+        rivals = lineup.baselines(unscored, objects=objects)
 
     # First, since it may refuse these traces.
     everyone = rivals | model_rows(predictors, audiences or (0, MAX_AUDIENCE))[0]

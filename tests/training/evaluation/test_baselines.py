@@ -15,6 +15,7 @@ from training.evaluation.baselines.cluster import cluster
 from training.evaluation.baselines.lineup import baselines
 from training.evaluation.baselines.panosalnet import PanoSalNet
 from training.evaluation.baselines.parima import Parima
+from training.evaluation.baselines.tracks import read_tracks
 from training.evaluation.baselines.velocity import damped_velocity
 from training.evaluation.evaluate import evaluate
 from training.evaluation.forecasts import ModelForecaster
@@ -79,16 +80,44 @@ def test_arima_continues_a_known_process(order):
     assert ahead == approx([8, 14.4, 19.52], rel=0.1)
 
 
-def test_parima_learns_to_follow_an_object_that_leads_the_viewer():
+def test_parima_learns_to_follow_an_object_that_leads_the_viewer(tmp_path):
     t = np.arange(30 * 200 + 1) / 30
     stops = np.random.default_rng(0).uniform(-80, 80, 201)
     trace = Trace("a", t, np.interp(t, np.arange(201), stops), np.zeros(len(t)))
-    tracks = {"lab/film": np.stack([stops, 0 * stops], axis=-1)[:, None]}
+    sightings = [f"film,ball,{at},{yaw / 360 + 0.5},0.5" for at, yaw in enumerate(stops)]
+    (file := tmp_path / "objects.csv").write_text("\n".join(["video,obj,t,u,v", *sightings]))
+    tracks = read_tracks(file)
     rows = {"tracks": Parima(tracks, object_scale=1), "none": Parima()}
     report = evaluate(cases([Video("lab", "film", [trace])]), rows)["lab"]
     assert report["tracks"]["degrees"][0] < report["none"]["degrees"][0] / 2
     assert report["tracks"]["notes"] == []
     assert "stand in for object tracks" in report["none"]["notes"][0]
+
+
+def test_object_tracks_are_read_from_the_frames_top_left_and_may_come_and_go(tmp_path):
+    (file := tmp_path / "objects.csv").write_text(
+        "\ufeffvideo, obj, t, u, v\r\nf,a,1.0,0.75,0.25\r\nf,b,2,0,1\r\nf,c,9,0,0\r\n", "utf-8"
+    )
+    away = [np.nan] * 2
+    np.testing.assert_array_equal(
+        read_tracks(file)["f"].at(np.arange(1, 4)),
+        [[[90, 45], away], [away, [-180, -90]], [away] * 2],
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("video,obj,t,u,v\nf,a,1,960,540", "line 2.*u"),
+        ("video,obj,t,x,y\nf,a,1,0,0", "line 2.*u"),
+        ("video,obj,t,u,v\nf,a,1,0,0\nf,a,nan,0,0", "line 3.*t"),
+        ("", "no rows"),
+    ],
+)
+def test_bad_object_tracks_are_refused(tmp_path, text, words):
+    (file := tmp_path / "objects.csv").write_text(text)
+    with pytest.raises(ForeviewError, match=words):
+        read_tracks(file)
 
 
 def test_peaks_are_apart_and_run_out():

@@ -8,6 +8,7 @@ from model.formats.trace import Video
 from training.evaluation.baselines.cluster import cluster
 from training.evaluation.baselines.panosalnet import PanoSalNet, lessons_in
 from training.evaluation.baselines.parima import Parima
+from training.evaluation.baselines.tracks import read_tracks
 from training.evaluation.baselines.velocity import damped_velocity
 from training.evaluation.forecasts import still
 from training.evaluation.protocol import Forecaster
@@ -16,13 +17,13 @@ log = logging.getLogger("foreview.training")
 
 
 def baselines(
-    unscored: Sequence[Video], cache: Path = Path("runs/baselines")
+    unscored: Sequence[Video], cache: Path = Path("runs/baselines"), objects: Path | None = None
 ) -> dict[str, Forecaster]:
     """The LSTM trains on `unscored`, less any test videos, and keeps its weights in `cache`."""
     found: dict[str, Forecaster] = {
         "still": still,
         "damped velocity": damped_velocity,
-        "PARIMA": Parima(),
+        "PARIMA": Parima(read_tracks(objects) if objects else {}),
         "Cluster": cluster,
     }
     if lessons_in(unscored):

@@ -17,6 +17,7 @@ from model.sphere import wrap
 from model.tiles import mixture
 from training.evaluation.baselines.arima import arima
 from training.evaluation.baselines.attention import attention, peaks
+from training.evaluation.baselines.tracks import Tracks
 from training.evaluation.forecasts import follow
 from training.evaluation.protocol import FRAMES_S, Case, Forecast
 
@@ -30,9 +31,10 @@ _AGGRESSION = 2e-5
 
 @dataclass(frozen=True)
 class Parima:
-    # By `set/video`: [second, object, (yaw, pitch)], NaN while an object is away.
-    tracks: Mapping[str, Floats] = field(default_factory=dict)
-    # How readily objects are heeded. Tuned for attention peaks: real tracks may deserve more.
+    """The forecaster, with the object tracks of any videos that have them."""
+
+    tracks: Mapping[str, Tracks] = field(default_factory=dict)  # by `set/video` or `video`
+    # How readily objects are heeded, as tuned on training videos.
     object_scale: float = 0.05
 
     def __call__(self, case: Case) -> Forecast:
@@ -49,14 +51,17 @@ class Parima:
         return follow(lambda at: [a @ mixture.blend(at, FRAMES_S).T for a in (yaw_NF, pitch_NF)])
 
     def notes(self, videos: Sequence[Video]) -> list[str]:
-        if all(video.key in self.tracks for video in videos):
+        if all(map(self._tracks, videos)):
             return []
         return ["Peaks of the other viewers' attention stand in for object tracks."]
 
+    def _tracks(self, video: Video) -> Tracks | None:
+        return self.tracks.get(video.key) or self.tracks.get(video.name)
+
     def _objects(self, case: Case) -> Floats:
         """[N, O, 2], at the end of the chunk to come."""
-        if (tracks := self.tracks.get(case.video.key)) is not None:
-            return tracks.take(case.second_N + 1, axis=0, mode="clip")
+        if tracks := self._tracks(case.video):
+            return tracks.at(case.second_N + 1)
         return peaks(attention(case, np.arange(2.0))[:, 1], _PEAKS)
 
 
