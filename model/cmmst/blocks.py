@@ -1,4 +1,4 @@
-"""The transformer that both presets share. Equation numbers are the paper's.
+"""The transformer that the presets share. Equation numbers are the paper's.
 
 B batch · L query tokens · M key tokens · D width
 """
@@ -16,10 +16,17 @@ _MANY_TOKENS = 32
 class PooledAttention(nn.Module):
     """Attention whose queries, keys and values are pooled to fewer tokens (equations 1 and 2)."""
 
-    def __init__(self, width: int, heads: int, pools: tuple[nn.Module, nn.Module, nn.Module]):
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        pools: tuple[nn.Module, nn.Module, nn.Module],
+        inner: int | None = None,
+    ):
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value = (nn.Linear(width, inner or width) for _ in range(3))
+        self.out = nn.Linear(inner or width, width)
         self.pool_query, self.pool_key, self.pool_value = pools
 
     def forward(self, tokens_BLD: Tensor, context_BMD: Tensor) -> Tensor:
@@ -37,6 +44,21 @@ class PooledAttention(nn.Module):
             mixed_BLD = scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         attended: Tensor = _each(self.out, mixed_BLD)
         return attended
+
+
+class PairPool(nn.Module):
+    """Halves a stream of this length in time, by a learned blend of its tokens. Others pass."""
+
+    def __init__(self, *lengths: int) -> None:
+        super().__init__()
+        self.blends = nn.ParameterDict()
+        for length in lengths:
+            pairs = (torch.arange(length) // 2 == torch.arange((length + 1) // 2)[:, None]).float()
+            self.blends[str(length)] = nn.Parameter(pairs / pairs.sum(1, keepdim=True))
+
+    def forward(self, tokens_BLD: Tensor) -> Tensor:
+        length = str(tokens_BLD.shape[1])
+        return self.blends[length] @ tokens_BLD if length in self.blends else tokens_BLD
 
 
 class Block(nn.Module):
@@ -68,18 +90,18 @@ class Block(nn.Module):
 
 
 class CrossModalTransformer(nn.Module):
-    """The product, N cross-attention blocks, then K fusion blocks over both streams."""
+    """N cross-attention blocks, then K fusion blocks over both streams."""
 
-    def __init__(self, cross: Iterable[Block], fusion: Iterable[Block]):
+    def __init__(
+        self, cross: Iterable[Block], fusion: Iterable[nn.Module], pool: nn.Module | None = None
+    ):
         super().__init__()
+        self.pool = pool or nn.Identity()
         self.cross = nn.ModuleList(cross)
         self.fusion = nn.Sequential(*fusion)
 
-    def forward(self, trajectory_BLD: Tensor, saliency_BMD: Tensor) -> Tensor:
-        """Saliency tokens run in time order, and the first L cover the trajectory's second."""
-        past = trajectory_BLD.shape[1]
-        product_BLD = trajectory_BLD * saliency_BMD[:, :past]
-        hybrid_BMD = torch.cat([product_BLD, saliency_BMD[:, past:]], dim=1)
+    def forward(self, trajectory_BLD: Tensor, hybrid_BMD: Tensor) -> Tensor:
+        trajectory_BLD, hybrid_BMD = self.pool(trajectory_BLD), self.pool(hybrid_BMD)
         for block in self.cross:
             trajectory_BLD, hybrid_BMD = (
                 block(trajectory_BLD, hybrid_BMD),
@@ -87,6 +109,12 @@ class CrossModalTransformer(nn.Module):
             )
         fused: Tensor = self.fusion(torch.cat([trajectory_BLD, hybrid_BMD], dim=1))
         return fused
+
+
+def product(trajectory_BLD: Tensor, saliency_BMD: Tensor) -> Tensor:
+    """The hybrid stream: saliency, its first L tokens multiplied by the trajectory's."""
+    past = trajectory_BLD.shape[1]
+    return torch.cat([trajectory_BLD * saliency_BMD[:, :past], saliency_BMD[:, past:]], dim=1)
 
 
 def mlp(width: int, hidden: int, width_out: int) -> nn.Module:

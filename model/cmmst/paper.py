@@ -11,7 +11,7 @@ import torch
 from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor, nn
 
-from model.cmmst.blocks import Block, CrossModalTransformer, PooledAttention
+from model.cmmst.blocks import Block, CrossModalTransformer, PooledAttention, product
 from model.features.audience import CELLS, COLUMNS, ROWS
 from model.formats.model_file import Contract
 from model.sphere import tile_centres
@@ -38,8 +38,8 @@ class Paper(BaseModel, frozen=True, extra="forbid"):
     saliency: bool = True
     window_s: int = Field(default=1, ge=1, le=5)
 
-    def build(self) -> "PaperNetwork":
-        return PaperNetwork(self)
+    def build(self) -> "PaperCMMST":
+        return PaperCMMST(self)
 
 
 class GridPool(nn.Module):
@@ -125,7 +125,7 @@ class Maps(nn.Module):
         return self.down @ torch.unflatten(maps_BFC, -1, (ROWS, COLUMNS)) @ self.across
 
 
-class PaperNetwork(nn.Module):
+class PaperCMMST(nn.Module):
     tiles_4C: Tensor
 
     def __init__(self, preset: Paper) -> None:
@@ -171,7 +171,7 @@ class PaperNetwork(nn.Module):
         maps_BTC = torch.where(crowd_BT2[..., :1] > 0, audience_BTC, content_BTC)
         trajectory_BLD = self.embed_trajectory(self.maps.head(trajectory_BH3))
         saliency_BLD = self.embed_saliency(self.maps.saliency(maps_BTC * self.preset.saliency))
-        tokens_BLD = self.transformer(trajectory_BLD, saliency_BLD)
+        tokens_BLD = self.transformer(trajectory_BLD, product(trajectory_BLD, saliency_BLD))
 
         # The last time slice of each stream gives each tile's odds in every frame.
         size, past = self.grid[0] * self.grid[1], self.preset.frames_a_second // 10

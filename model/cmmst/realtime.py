@@ -1,218 +1,174 @@
 """The `realtime` preset: CMMST on exact motion and coarse maps, turned to the viewer's yaw.
 
-B batch · H history samples · T saliency instants · C cells · F future instants · K components
-L tokens · D width
+    trajectory   2 fine cubes of the last second, 2 coarse ones of the session so far
+    saliency     4 cubes of two seconds each, multiplied by the trajectory's
+                 → pooled cross-attention → fusion of 4 tokens → fusion of 2 → mixture
+
+B batch · H history samples · T saliency instants · C cells · L tokens · D width · X memory features
 """
 
-import math
-from typing import Literal, Self
+from typing import Literal
 
 import torch
-from pydantic import BaseModel, PositiveInt, model_validator
+from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor, nn
 
-from model.cmmst.blocks import Block, CrossModalTransformer, PooledAttention, mlp
-from model.features.audience import CELLS, COLUMNS, ROWS
-from model.formats.model_file import Contract
+from model.cmmst.blocks import Block, CrossModalTransformer, PairPool, PooledAttention, mlp
+from model.cmmst.layers import CONTRACT, Dwell, MixtureHead, Motion, Turn
+from model.features.audience import CELLS
+from model.features.memory import TIME_SCALES_S
 
-CONTRACT = Contract(
-    history_samples=31,
-    saliency_instants_s=(-1, 0, 1, 2, 3, 4, 5),
-    future_instants_s=(0, 0.07, 0.17, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5),
-)
-_PAST_INSTANTS = 2  # of saliency. The trajectory is cut into as many cubes as these make.
-# Finer detail changes no tile, and would take the network's effort from what does.
-_MIN_SCALE_DEG = 0.2
+_CUBES = 4  # of each stream
+_FINE_CUBES = _COARSE_CUBES = _CUBES // 2
+_STANCE = 5  # numbers that say where the head points now
 
 
 class Realtime(BaseModel, frozen=True, extra="forbid"):
+    """The sizes of a `CMMST`, and the parts that an experiment may take out."""
+
     preset: Literal["realtime"] = "realtime"
-    width: PositiveInt = 32
-    # How many saliency instants a token holds, side by side. Two make five tokens in place of nine.
-    cube_instants: Literal[1, 2] = 1
+    # Of a cube's token. Tokens are twice as wide at the second scale, and three times at the third.
+    width: int = Field(default=48, ge=2, multiple_of=2)
     cross_blocks: PositiveInt = 1
-    fusion_blocks: PositiveInt = 1
-    head_width: PositiveInt = 192
-    head_blocks: PositiveInt = 2
+    fusion_blocks: PositiveInt = 1  # at each of the two coarser scales
     components: PositiveInt = 4
 
-    @model_validator(mode="after")
-    def _cubes_fit(self) -> Self:
-        if self.width % self.cube_instants:
-            raise ValueError("width must be a multiple of cube_instants")
-        return self
+    # Without the transformer, an MLP with about as many weights reads the same tokens.
+    transformer: bool = True
+    # With one scale, every block works on the cubes as they are, or on one token for each stream.
+    scales: Literal["all", "fine", "coarse"] = "all"
+    product: bool = True
+    memory: bool = True
+    saliency: bool = True
 
-    def build(self) -> "RealtimeNetwork":
-        return RealtimeNetwork(self)
-
-
-class Motion(nn.Module):
-    """A trajectory as H - 1 steps of five numbers: offsets from now, velocities, and the gap."""
-
-    steps: Tensor
-    rooted: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        # Steps are linear in the trajectory, so those of its unit vectors make their matrix.
-        unit_BH3 = torch.eye(CONTRACT.history_samples * 3).reshape(-1, CONTRACT.history_samples, 3)
-        angles_BH2 = unit_BH3[..., :2]
-        offset = (angles_BH2[:, :-1] - angles_BH2[:, -1:]) / 15
-        velocity = angles_BH2[:, 1:] - angles_BH2[:, :-1]
-        steps = torch.cat([offset, velocity, unit_BH3[:, 1:, 2:]], dim=-1)
-        rooted = torch.tensor([1.0, 1, 1, 1, 0]).repeat(steps.shape[1])
-        self.register_buffer("steps", steps.flatten(1), persistent=False)
-        self.register_buffer("rooted", rooted, persistent=False)
-
-    def forward(self, trajectory_BH3: Tensor) -> Tensor:
-        steps = trajectory_BH3.reshape(-1, len(self.steps)) @ self.steps
-        # Heads drift by tenths of a degree and swing by tens; a root keeps both in range.
-        return steps / torch.sqrt(steps.abs() * self.rooted + (1 - 0.9 * self.rooted))
+    def build(self) -> "CMMST":
+        return CMMST(self)
 
 
-class Turn(nn.Module):
-    """Turns maps so that the viewer faces their centre, by a Fourier shift along each row."""
+class CMMST(nn.Module):
+    """The cross-modal multiscale transformer. Every input reaches the head through it alone."""
 
-    orders: Tensor
-    phases: Tensor
-    basis: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        order = torch.arange(COLUMNS // 2).repeat_interleave(2)
-        phase = torch.tensor([0, math.pi / 2]).repeat(COLUMNS // 2)
-        column = torch.arange(COLUMNS) * 2 * math.pi / COLUMNS
-        apart = (column[:, None] - column).flatten()
-        weight = torch.where(order == 0, 1, 2)[:, None] / COLUMNS
-        self.register_buffer("orders", order * math.pi / 180, persistent=False)
-        self.register_buffer("phases", phase, persistent=False)
-        basis = weight * torch.cos(order[:, None] * apart - phase[:, None])
-        self.register_buffer("basis", basis, persistent=False)
-
-    def waves(self, yaw_B1: Tensor) -> Tensor:
-        """cos(m·yaw) and sin(m·yaw), for m = 0, 1, 2 and so on."""
-        return torch.cos(yaw_B1 * self.orders - self.phases)
-
-    def forward(self, maps_BTC: Tensor, waves: Tensor) -> Tensor:
-        turn = (waves @ self.basis).reshape(-1, COLUMNS, COLUMNS)
-        instants = maps_BTC.shape[1]
-        return (maps_BTC.reshape(-1, instants * ROWS, COLUMNS) @ turn).reshape(-1, instants, CELLS)
-
-
-class PairPool(nn.Module):
-    """Halves a stream of this length in time, by a learned blend of its tokens. Others pass."""
-
-    def __init__(self, *lengths: int) -> None:
-        super().__init__()
-        self.blends = nn.ParameterDict()
-        for length in lengths:
-            pairs = (torch.arange(length) // 2 == torch.arange((length + 1) // 2)[:, None]).float()
-            self.blends[str(length)] = nn.Parameter(pairs / pairs.sum(1, keepdim=True))
-
-    def forward(self, tokens_BLD: Tensor) -> Tensor:
-        length = str(tokens_BLD.shape[1])
-        return self.blends[length] @ tokens_BLD if length in self.blends else tokens_BLD
-
-
-class MixtureHead(nn.Module):
-    """For each future instant, K logistic components and a direction, as offsets from now."""
-
-    # These are flat, as the layers' outputs are: onnxruntime is slow to broadcast over short axes.
-    mean_reach: Tensor
-    scale_reach: Tensor
-    from_now: Tensor
-
-    def __init__(self, width: int, components: int) -> None:
-        super().__init__()
-        instants = torch.tensor(CONTRACT.future_instants_s)
-        self.shape = (len(instants), components)
-        self.weight = nn.Linear(width, len(instants) * (components + 1))
-        self.mean = nn.Linear(width, len(instants) * 2 * (components + 1))
-        self.scale = nn.Linear(width, len(instants) * 2 * components)
-        # How far a head usually gets by each instant, so that the layers above work near 1.
-        reach = (0.2 + 40 * instants / (instants + 1.5))[:, None] * torch.tensor([1, 0.4])
-        for name, value in {
-            "mean_reach": reach.repeat_interleave(components + 1),
-            "scale_reach": reach.repeat_interleave(components),
-            "from_now": torch.eye(2).repeat_interleave(components + 1, 1).repeat(1, len(instants)),
-        }.items():
-            self.register_buffer(name, value, persistent=False)
-        with torch.no_grad():
-            for layer in (self.weight, self.mean, self.scale):
-                layer.weight *= 0.1
-            self.weight.bias.view(len(instants), -1)[:, -1] = instants - 6
-            self.scale.bias.view(-1, components)[:] = torch.linspace(-2.5, 0, components)
-
-    def forward(self, state_BD: Tensor, now_B2: Tensor) -> tuple[Tensor, Tensor]:
-        instants, components = self.shape
-        # The last weight is the prior's; the last mean is the direction.
-        weight = self.weight(state_BD).reshape(-1, instants, 1, components + 1).softmax(-1)
-        mean = self.mean(state_BD) * self.mean_reach + now_B2 @ self.from_now
-        mean = mean.reshape(-1, instants, 2, components + 1)
-        scale = self.scale(state_BD).clamp(max=3.0).exp() * self.scale_reach + _MIN_SCALE_DEG
-        scale = scale.reshape(-1, instants, 2, components)
-        return torch.cat([weight[..., :-1], mean[..., :-1], scale], dim=2), mean[..., -1]
-
-
-class RealtimeNetwork(nn.Module):
     contract = CONTRACT
 
     def __init__(self, preset: Realtime) -> None:
         super().__init__()
-        width, depth = preset.width, preset.cube_instants
-        past, cubes = _PAST_INSTANTS // depth, math.ceil(len(CONTRACT.saliency_instants_s) / depth)
-        self.blank_instants = cubes * depth - len(CONTRACT.saliency_instants_s)
-        motion, stance = (CONTRACT.history_samples - 1) * 5, 5
-        self.motion, self.turn = Motion(), Turn()
-        self.embed_trajectory = nn.Linear(motion // past, width)
-        self.embed_stance = nn.Linear(stance, width)
-        self.embed_content = nn.Linear(CELLS, width // depth, bias=False)
-        self.embed_audience = nn.Linear(CELLS, width // depth, bias=False)
-        self.embed_crowd = nn.Linear(2, width // depth, bias=False)
-        self.trajectory_time = nn.Parameter(torch.randn(past, width) * 0.2)
-        self.saliency_time = nn.Parameter(torch.randn(cubes, width) * 0.2)
-        self.saliency_time.data[:past] += 1  # so that the product starts by passing motion on
-
-        def block(keys: int) -> Block:
-            pools = nn.Identity(), PairPool(keys), PairPool(keys)
-            return Block(PooledAttention(width, 1, pools), width, 2 * width)
-
-        self.transformer = CrossModalTransformer(
-            [block(cubes) for _ in range(preset.cross_blocks)],
-            [block(past + cubes) for _ in range(preset.fusion_blocks)],
-        )
-        state = preset.head_width
-        self.read_tokens = nn.Linear((past + cubes) * width, state)
-        # The first second turns on fine detail of the motion, more than narrow tokens can carry.
-        self.read_motion = nn.Linear(motion + stance, state)
-        self.head_blocks = nn.ModuleList(
-            mlp(state, state, state) for _ in range(preset.head_blocks)
-        )
+        self.preset, width = preset, preset.width
+        self.motion, self.dwell, self.turn = Motion(), Dwell(), Turn()
+        self.embed_fine = nn.Linear(self.motion.features // _FINE_CUBES, width)
+        self.embed_coarse = nn.Linear(Dwell.features * len(TIME_SCALES_S) // _COARSE_CUBES, width)
+        self.embed_stance = nn.Linear(_STANCE, _CUBES * width)
+        self.embed_content = nn.Linear(CELLS, width // 2, bias=False)
+        self.embed_audience = nn.Linear(CELLS, width // 2, bias=False)
+        self.embed_crowd = nn.Linear(2, width // 2, bias=False)
+        self.saliency_time = nn.Parameter(torch.randn(_CUBES, width) * 0.2)
+        self.transformer = _transformer(preset) if preset.transformer else _PlainMLP(width)
+        state = (2 * _CUBES if preset.scales == "fine" else 6) * width
+        self.norm = nn.LayerNorm(state)
         self.head = MixtureHead(state, preset.components)
 
     def forward(
-        self, trajectory_BH3: Tensor, content_BTC: Tensor, audience_BTC: Tensor, crowd_BT2: Tensor
+        self,
+        trajectory_BH3: Tensor,
+        content_BTC: Tensor,
+        audience_BTC: Tensor,
+        crowd_BT2: Tensor,
+        memory_B4X: Tensor,
     ) -> tuple[Tensor, Tensor]:
         now_B2 = trajectory_BH3[:, -1, :2]
         waves = self.turn.waves(now_B2[:, :1])
+        turn = self.turn.matrix(waves)
         stance = torch.cat([waves[:, 2:6], now_B2[:, 1:] / 20], dim=-1)
-        motion = self.motion(trajectory_BH3)
 
-        cubes = motion.reshape(-1, len(self.trajectory_time), self.embed_trajectory.in_features)
-        trajectory_BLD = self.embed_trajectory(cubes) + self.embed_stance(stance)[:, None]
-        # A flat map embeds as zero, so it is the same as no map.
-        instants_BTD = (
-            self.embed_content(self.turn(content_BTC.sqrt() - 1, waves))
-            + self.embed_audience(self.turn(audience_BTC.sqrt() - 1, waves))
-            + self.embed_crowd(crowd_BT2.clamp(-1.0, 12.0))
-        )
-        instants_BTD = nn.functional.pad(instants_BTD, (0, 0, 0, self.blank_instants))
-        saliency_BLD = instants_BTD.reshape(-1, *self.saliency_time.shape) + self.saliency_time
-        tokens_BLD = self.transformer(trajectory_BLD + self.trajectory_time, saliency_BLD)
+        trajectory_BLD = self._trajectory(trajectory_BH3, memory_B4X, stance, turn)
+        hybrid_BLD = self._saliency(content_BTC, audience_BTC, crowd_BT2, turn)
+        if self.preset.product:
+            # The paper's product, added to the saliency so that a blank memory cannot erase it.
+            hybrid_BLD = hybrid_BLD + hybrid_BLD * trajectory_BLD
+        tokens_BLD = self.transformer(trajectory_BLD, hybrid_BLD)
 
-        state_BD = self.read_tokens(tokens_BLD.reshape(-1, self.read_tokens.in_features))
-        state_BD = (state_BD + self.read_motion(torch.cat([motion, stance], dim=-1))).relu()
-        for block in self.head_blocks:
-            state_BD = state_BD + block(state_BD)
+        state_BD = self.norm(tokens_BLD.float().reshape(-1, *self.norm.normalized_shape))
         mixture_and_direction: tuple[Tensor, Tensor] = self.head(state_BD, now_B2)
         return mixture_and_direction
+
+    def _trajectory(
+        self, trajectory_BH3: Tensor, memory_B4X: Tensor, stance: Tensor, turn: Tensor
+    ) -> Tensor:
+        if not self.preset.memory:
+            memory_B4X = memory_B4X * 0
+        fine, coarse = self.motion(trajectory_BH3), self.dwell(memory_B4X, turn)
+        cubes = [
+            embed(inputs.reshape(-1, embed.in_features)).reshape(-1, count * embed.out_features)
+            for embed, inputs, count in (
+                (self.embed_fine, fine, _FINE_CUBES),
+                (self.embed_coarse, coarse, _COARSE_CUBES),
+            )
+        ]
+        # The stance's bias is each cube's place in time.
+        tokens: Tensor = torch.cat(cubes, dim=-1) + self.embed_stance(stance)
+        return tokens.reshape(-1, _CUBES, self.preset.width)
+
+    def _saliency(
+        self, content_BTC: Tensor, audience_BTC: Tensor, crowd_BT2: Tensor, turn: Tensor
+    ) -> Tensor:
+        # A flat map embeds as zero, so it is the same as no map.
+        instants_BTD = (
+            self.embed_content(self.turn(content_BTC.sqrt() - 1, turn))
+            + self.embed_audience(self.turn(audience_BTC.sqrt() - 1, turn))
+            + self.embed_crowd(crowd_BT2.clamp(-1.0, 12.0))
+        )
+        if not self.preset.saliency:
+            instants_BTD = instants_BTD * 0
+        blank = 2 * _CUBES - len(CONTRACT.saliency_instants_s)
+        cubes_BLD = nn.functional.pad(instants_BTD, (0, 0, 0, blank))
+        return cubes_BLD.reshape(-1, *self.saliency_time.shape) + self.saliency_time
+
+
+class Merge(nn.Module):
+    """One scale coarser: neighbouring tokens become one, of another width."""
+
+    def __init__(self, tokens: int, width: int, width_out: int) -> None:
+        super().__init__()
+        self.joined, self.width_out = tokens * width, width_out
+        self.project = nn.Linear(self.joined, width_out) if self.joined != width_out else None
+
+    def forward(self, tokens_BLD: Tensor) -> Tensor:
+        length = tokens_BLD.shape[1] * tokens_BLD.shape[2] // self.joined
+        rows = tokens_BLD.reshape(-1, self.joined)
+        rows = self.project(rows).float() if self.project else rows
+        return rows.reshape(-1, length, self.width_out)
+
+
+def _transformer(preset: Realtime) -> CrossModalTransformer:
+    width, cross, fusion = preset.width, preset.cross_blocks, preset.fusion_blocks
+
+    def blocks(count: int, wide: int, *pooled: int) -> list[Block]:
+        """Keys and values are halved in streams of the `pooled` length."""
+        pools = [(nn.Identity(), PairPool(*pooled), PairPool(*pooled)) for _ in range(count)]
+        return [Block(PooledAttention(wide, 1, own, width), wide, 2 * wide) for own in pools]
+
+    if preset.scales == "fine":
+        return CrossModalTransformer(blocks(cross, width), blocks(2 * fusion, width))
+    if preset.scales == "coarse":
+        first = Merge(_CUBES, width, 3 * width)
+        return CrossModalTransformer(blocks(cross, 3 * width), blocks(2 * fusion, 3 * width), first)
+    middle = Merge(2, width, 2 * width), *blocks(fusion, 2 * width)
+    coarse = Merge(2, 2 * width, 3 * width), *blocks(fusion, 3 * width)
+    return CrossModalTransformer(blocks(cross, width, _CUBES), middle + coarse)
+
+
+class _PlainMLP(nn.Module):
+    """What the transformer is compared with: two residual layers over all the tokens at once."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.read = Merge(2 * _CUBES, width, 6 * width)
+        self.layers = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(6 * width), mlp(6 * width, 2 * width, 6 * width))
+            for _ in range(2)
+        )
+
+    def forward(self, trajectory_BLD: Tensor, hybrid_BLD: Tensor) -> Tensor:
+        state_B1D: Tensor = self.read(torch.cat([trajectory_BLD, hybrid_BLD], dim=1))
+        for layer in self.layers:
+            state_B1D = state_B1D + layer(state_B1D)
+        return state_B1D

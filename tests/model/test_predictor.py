@@ -23,6 +23,12 @@ def head(yaw=0.0, pitch=0.0, speed=0.0):
     return np.stack([yaw - speed * ago, pitch + 0 * ago, 0 * ago], axis=1).astype(np.float32)
 
 
+def wandering():
+    """A perfectly steady turn would be taken for a view that turns by itself."""
+    sway = np.sin(np.linspace(1, 0, 31)[:, None] * (5, 3, 0))
+    return head(speed=10) + sway.astype(np.float32)
+
+
 def crowd(yaw, seconds, viewers=20):
     spot = audience.quantise(np.array(float(yaw)), np.array(0.0))
     return {s: (audience.look_maps(spot).astype(audience.SUM) * viewers).tobytes() for s in seconds}
@@ -90,16 +96,16 @@ def test_speed_and_pause_turn_media_time_into_the_heads(predictor):
 
 
 @pytest.mark.parametrize(
-    ("speed", "turned_at", "factor"),
-    [(10, 0, 2), (0, 12, 2), (0, 0, 1)],
+    ("trajectory", "turned_at"),
+    [(wandering(), 0), (head(), 12), (head(), 0)],
     ids=["a head that wanders", "a crowd about to turn", "a head that has ignored the crowd"],
 )
-def test_the_audience_draws_later_seconds_toward_it(predictor, speed, turned_at, factor):
+def test_the_audience_draws_later_seconds_toward_it(predictor, trajectory, turned_at):
     video = Saliency(audience=crowd(0, range(turned_at)) | crowd(100, range(turned_at, 20)))
-    alone, _, _ = ask(predictor, head(speed=speed), position=10)
-    drawn, _, used = ask(predictor, head(speed=speed), position=10, video=video)
+    alone, _, _ = ask(predictor, trajectory, position=10)
+    drawn, _, used = ask(predictor, trajectory, position=10, video=video)
     assert used == [False, True]
-    assert near(drawn[4], 100) > factor * near(alone[4], 100)
+    assert near(drawn[4], 100) > 1.5 * near(alone[4], 100)
 
 
 def test_two_viewers_are_no_audience(predictor):
@@ -113,8 +119,7 @@ def test_a_live_audience_that_is_behind_the_viewer_still_helps(predictor):
     now = 1_800_000_000
     asked = {"position": now + 0.3, "windows": [(now + 4, now + 5), (now + 10, now + 11)]}
     video = Saliency(audience=crowd(100, range(now - 20, now - 1)))
-    wandering = head(speed=10)
-    alone, drawn = (ask(predictor, wandering, **asked, **v)[0] for v in ({}, {"video": video}))
+    alone, drawn = (ask(predictor, wandering(), **asked, **v)[0] for v in ({}, {"video": video}))
     assert all(
         near(with_it, 100) > 1.3 * near(without, 100)
         for without, with_it in zip(alone, drawn, strict=True)

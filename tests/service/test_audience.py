@@ -15,7 +15,9 @@ from tests.heads import poses, second, watch, write_heads
 from tests.servers import RedisServer, Service, eventually, storage_flag
 from tests.storage.looks import stored
 
-WANDERING = second(0, speed=10)
+# A perfectly steady turn would be taken for a view that turns by itself.
+_AGO = np.linspace(1, 0, 31)
+WANDERING = poses(-_AGO, np.sin(5 * _AGO) - 10 * _AGO, np.sin(3 * _AGO))
 
 
 def toward(reply, column):

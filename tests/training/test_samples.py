@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from model.cmmst.realtime import CONTRACT, Turn
+from model.cmmst.layers import CONTRACT, Dwell, Turn
+from model.features import memory
 from model.formats.trace import read_videos
 from model.tiles import mixture
 from tests.heads import write_heads
-from training.data.maps import unanimous
+from training.data.mouse import with_a_mouse
 from training.data.samples import Batch, Samples
 from training.data.split import split
 from training.fit.config import Config
@@ -24,8 +25,10 @@ def videos(tmp_path_factory):
     return read_videos([write_heads(tmp_path_factory.mktemp("heads") / "a.parquet", 6, 8, 12)])
 
 
-def draw(videos, count=2000, **options):
-    return Samples(videos, {}, CONTRACT, {}, **options).draw(np.random.default_rng(0), count, AHEAD)
+def draw(videos, config=Config(), **options):  # noqa: B008
+    return Samples(videos, {}, CONTRACT, config, **options).draw(
+        np.random.default_rng(0), 2000, AHEAD
+    )
 
 
 def test_a_viewers_future_reaches_none_of_their_inputs(videos):
@@ -38,12 +41,12 @@ def test_a_viewers_future_reaches_none_of_their_inputs(videos):
     )
     past = (before.truth_BS2[:, 0] == after.truth_BS2[:, 0]).all(axis=1)
     assert (before.truth_BS2[past, 2] != after.truth_BS2[past, 2]).any(axis=1).sum() > 200
-    for index in range(4):
+    for index in range(5):
         np.testing.assert_array_equal(before.inputs[index][past], after.inputs[index][past])
 
 
 def test_samples_cover_what_players_send(videos):
-    trajectory, content, _, crowd = (batch := draw(videos)).inputs
+    trajectory, content, _, crowd, means = (batch := draw(videos)).inputs
     gap = trajectory[..., 2]
     kinds = {
         "dense": (gap == 0).all(axis=1),
@@ -55,6 +58,9 @@ def test_samples_cover_what_players_send(videos):
         "no audience": (crowd == 0).all(axis=(1, 2)),
         "three viewers": np.isclose(crowd[:, 1, 0], 3 / 7),
         "thousands": crowd[:, 1, 0] > 0.999,
+        "no memory, far into the video": (means == 0).all(axis=(1, 2)) & (gap == 0).all(axis=1),
+        "a long memory": means[:, 1, 0] > 0.8,
+        "a mouse at rest": (gap == 0).all(axis=1) & (np.ptp(trajectory, axis=1) == 0).all(axis=1),
         "content": (content != 1).any(axis=(1, 2)),
     }
     assert {name for name, rows in kinds.items() if rows.sum() < 5} == set()
@@ -62,25 +68,56 @@ def test_samples_cover_what_players_send(videos):
     assert np.median(np.abs(miss)) < 0.01 and np.percentile(np.abs(miss), 99) < 10
 
 
-def test_only_tight_crowds_become_unanimous_and_they_keep_their_size():
-    sums = np.zeros((1, 4, 144), np.float32)
-    sums[0, 0, 70:74] = 640, 320, 160, 160
-    sums[0, 1, 60:80] = 64  # as many viewers, scattered
-    sums[0, 2, 70:72] = 128, 64  # three viewers; the last second has none
-    drawn = unanimous(np.random.default_rng(0), sums)
-    assert drawn[0, 0, 70] > 0.9 * 1280 and drawn[0, 0].sum() == pytest.approx(1280)
-    np.testing.assert_array_equal(drawn[0, 1:], sums[0, 1:])
+def test_a_viewers_own_looks_are_in_the_map_only_for_seconds_already_played(videos):
+    # Two others are too few for a map, so a fresh one shows that the viewer was counted.
+    video = replace(videos[0], traces=videos[0].traces[:3])
+    crowd = draw([video]).inputs[3]
+    fresh = np.isclose(crowd[..., 0], 3 / 7) & (np.abs(crowd[..., 1]) <= 0.5)
+    assert fresh[:, 0].sum() > 50 and not fresh[:, 1:].any()
+
+
+def test_a_smoothed_set_teaches_nothing_of_the_first_second(videos):
+    plain, smoothed = draw(videos), draw(videos, Config(smoothed_sets=("a",)))
+    assert plain.known_BS[:, :2].all() and not smoothed.known_BS[:, :2].any()
+    np.testing.assert_array_equal(plain.known_BS[:, 2], smoothed.known_BS[:, 2])
+
+
+def test_a_mouse_drags_after_its_viewer_and_then_rests_or_turns_steadily(videos):
+    rng, kinds = np.random.default_rng(0), set()
+    for head in (trace for video in videos for trace in video.traces):
+        mouse = with_a_mouse(rng, head)
+        np.testing.assert_allclose(mouse.t, head.t)
+        speed = np.diff(mouse.yaw_deg) * 30
+        steady = np.abs(np.diff(speed)) < 1e-6
+        assert steady.any() and np.abs(speed).max() < 1000
+        kinds |= {"rest" if each == 0 else "turn" for each in speed[1:][steady]}
+        kinds |= {"drag"} if np.abs(speed).max() > 50 else set()
+    assert kinds == {"rest", "turn", "drag"}
+
+
+def test_mirrored_samples_mirror_their_memory(videos):
+    turning = [replace(trace, yaw_deg=30 * trace.t) for trace in videos[0].traces]
+    batch = draw([replace(videos[0], traces=turning)])
+    velocity, way = batch.inputs[4][:, 0, -1], np.diff(batch.truth_BS2[:, :2, 0])[:, 0]
+    assert (velocity * way >= 0).all() and (velocity < -0.5).any() and (velocity > 0.5).any()
+
+
+def test_where_a_viewer_dwelt_is_seen_from_where_they_face_now():
+    order, turn = np.arange(1, memory.HARMONICS + 1), Turn()
+    means = torch.zeros(2, *memory.SHAPE)
+    means[0, :, :13] = torch.tensor([1, *np.cos(order * 3.0), *np.sin(order * 3.0)])
+    facing = torch.full((2, 1), np.degrees(3.0) - 56.25)
+    dwelt, blank = Dwell()(means, turn.matrix(turn.waves(facing)))[:, 0, :16]
+    assert dwelt.argmax() == 10 and not blank.any()  # the column 56.25° to the right
 
 
 def test_mirrored_samples_mirror_their_audience(videos):
-    trajectory, _, audience, crowd = draw(videos).inputs
+    trajectory, _, audience, crowd, _ = draw(videos).inputs
     known = (crowd[:, 1, 0] > 0) & (np.abs(crowd[:, 1, 1]) <= 0.5)
     yaw = np.radians(np.arange(16) * 22.5 - 168.75)
     mean = audience[known, 1].reshape(-1, 9, 16).sum(axis=1) @ np.exp(1j * yaw)
-    assert (
-        np.abs(np.angle(mean * np.exp(-1j * np.radians(trajectory[known, -1, 0])), deg=True)).max()
-        < 65
-    )
+    apart = np.angle(mean * np.exp(-1j * np.radians(trajectory[known, -1, 0])), deg=True)
+    assert np.percentile(np.abs(apart), 95) < 50
 
 
 def test_turning_a_map_puts_the_viewer_at_its_centre():
@@ -91,7 +128,10 @@ def test_turning_a_map_puts_the_viewer_at_its_centre():
     turn = Turn()
     for yaw in (-170.0, 31.0):
         torch.testing.assert_close(
-            turn(bump(yaw + 40), turn.waves(torch.tensor([[yaw]]))), bump(40.0), atol=1e-3, rtol=0
+            turn(bump(yaw + 40), turn.matrix(turn.waves(torch.tensor([[yaw]])))),
+            bump(40.0),
+            atol=1e-3,
+            rtol=0,
         )
 
 

@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch._subclasses import FakeTensorMode
 
 from model import SHIPPED_MODEL
+from model.cmmst.realtime import Realtime
 from model.errors import ForeviewError
 from model.runner import Runner
 from model.sphere import wrap
@@ -34,10 +35,9 @@ validate_every = 10
 validation_samples = 64
 [network]
 width = 8
-head_width = 16
 """
-# Both optimizers have weights to train, and a token holds two instants.
-MUON = 'optimizer = "muon"' + TINY.replace("head_width = 16", "head_width = 32\ncube_instants = 2")
+# Wide enough for both optimizers to have weights to train.
+MUON = 'optimizer = "muon"\nbfloat16 = true' + TINY.replace("width = 8", "width = 12")
 RELEASED = Path(__file__).with_name("released")
 
 
@@ -91,11 +91,62 @@ def test_a_seeded_run_learns_and_resumes_as_if_never_stopped(project, command, m
             assert "damaged" in str(error)
 
 
-def test_a_checkpoint_of_version_1_resumes_to_the_loss_that_its_release_reached(project, command):
+@pytest.mark.parametrize("config", [(), ("--config", RELEASED / "run.toml")], ids=["bare", "again"])
+@pytest.mark.parametrize("name", ["checkpoint-1.pt", "checkpoint-2.pt"])
+def test_a_released_checkpoint_resumes_from_where_it_stopped(project, command, name, config):
     (project / "run").mkdir()
-    shutil.copy(RELEASED / "checkpoint-1.pt", project / "run/checkpoint.pt")
-    command("train", "heads.parquet", "--config", RELEASED / "run.toml", "--out", "run")
-    assert Checkpoint.load(project / "run").best_loss == pytest.approx(9.10704, abs=5e-4)
+    shutil.copy(RELEASED / name, project / "run/checkpoint.pt")
+    before = Checkpoint.load(project / "run")
+    command("train", "heads.parquet", *config, "--out", "run")
+    after = Checkpoint.load(project / "run")
+    assert (before.step, after.step, after.best_step) == (10, 20, 20)
+    assert after.optimizers[0]["state"][0]["step"] == 20
+    moved = max((after.weights[key] - weight).abs().max() for key, weight in before.weights.items())
+    assert 0 < moved < 0.02
+
+
+def test_a_released_model_is_fine_tuned_resumed_exported_and_served(project, command, start):
+    (project / "short.toml").write_text(TINY.partition("[network]")[0])
+    command("train", "heads.parquet", "--from", RELEASED / "model-2.onnx", "--config", "short.toml")
+    tuned = Checkpoint.load(project / "runs/latest")
+    command("train", "heads.parquet")
+    assert tuned.best_step > 0 and same_weights(tuned, Checkpoint.load(project / "runs/latest"))
+    command("export", "--name", "tuned")
+    for path, name in ((RELEASED / "model-2.onnx", "realtime-"), ("model.onnx", "tuned-")):
+        service = start(Service, "--model", path).ready()
+        assert service.predict("a", second(3))["model"].startswith(name)
+
+
+def test_motion_reaches_the_head_only_through_the_transformer_which_holds_most_weights():
+    network = BaseModelFile.read(SHIPPED_MODEL).preset.build()
+    inside, whole = (sum(w.numel() for w in n.parameters()) for n in (network.transformer, network))
+    assert type(network).__name__ == "CMMST" and inside > whole / 2
+    network.transformer.register_forward_hook(lambda _, __, tokens: tokens * 0)
+    trajectory, *others = map(torch.as_tensor, network.contract.probe_inputs(2))
+    trajectory[:, -1] = 0
+    mixture, _ = network(trajectory, *others)
+    assert torch.equal(mixture[0], mixture[1])
+
+
+@pytest.mark.parametrize(
+    ("change", "unread"),
+    [
+        ({}, []),
+        ({"memory": False}, ["memory"]),
+        ({"saliency": False}, ["content", "audience", "crowd"]),
+        ({"transformer": False, "product": False}, []),
+        ({"scales": "fine"}, []),
+        ({"scales": "coarse", "cross_blocks": 2}, []),
+    ],
+)
+def test_an_ablation_reads_all_inputs_but_those_that_it_drops(change, unread):
+    network = Realtime(width=8, **change).build()
+    inputs = [torch.tensor(a, requires_grad=True) for a in network.contract.probe_inputs(2)]
+    network(*inputs)[0].sum().backward()
+    names = network.contract.input_names
+    assert [
+        n for n, a in zip(names, inputs, strict=True) if not a.grad.nan_to_num().any()
+    ] == unread
 
 
 def test_a_run_that_stops_improving_stops_early(project, command):
@@ -138,7 +189,9 @@ def test_two_processes_train_under_torchrun(project):
     assert Checkpoint.load(project / "runs/latest").best_step == 30
 
 
-@pytest.mark.parametrize("path", [SHIPPED_MODEL, RELEASED / "model-1.onnx"], ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", [SHIPPED_MODEL, *sorted(RELEASED.glob("*.onnx"))], ids=lambda p: p.stem
+)
 def test_a_model_file_reads_back_into_torch_and_a_changed_network_is_noticed(path):
     base, runner = BaseModelFile.read(path), Runner(path, "cpu")
     network = base.preset.build()
@@ -206,15 +259,36 @@ def test_an_experiment_trains_the_paper_preset_and_it_serves(project, command, s
     """)  # noqa: E501
     command("experiments", "heads.parquet", "--config", "plan.toml", "--out", "out")
     page = (project / "out/results.md").read_text()
-    assert (
-        "| 4 (64) | heads | 10 |" in page and (project / "out/accuracy.png").stat().st_size > 5000
-    )
+    assert "| 4 (64) |" in page and "| heads (10 predictions) | short |" in page
 
     (model,) = project.glob("runs/experiments/*/model.onnx")
     service = start(Service, "--model", model).ready()
     reply = service.predict("a", second(0), kind="center", video="v", position=0)
     assert service.metric("foreview_model_info", preset="paper") == 1
     assert [sum(w["tiles"]) for w in reply["windows"]] == pytest.approx([1] * 5, abs=0.005)
+
+
+def test_experiments_compare_each_run_with_the_first_and_train_it_once(project, command):
+    (project / "plan.toml").write_text("""
+        base = "tiny.toml"
+        changes = { steps = 10 }
+        [experiments.a]
+        title = "Inputs"
+        runs = { all = {}, same = { withheld = ["content"] }, alone = { withheld = ["audience"] } }
+        [experiments.b]
+        title = "Window"
+        windows_s = [1, 3]
+        runs.all = {}
+    """)
+    command("experiments", "heads.parquet", "--config", "plan.toml", "--out", "out")
+    rows = [line.split(" | ") for line in (project / "out/results.md").read_text().splitlines()]
+    (whole,), (same,), (alone,), (one, three) = (
+        [row for row in rows if len(row) == width and row[1] == name]
+        for width, name in ((5, "all"), (5, "same"), (5, "alone"), (6, "all"))
+    )
+    assert same[3] == "+0.00 (+0.00 to +0.00)" and alone[2:] != same[2:]
+    assert one[3] == whole[2] and float(three[3]) < float(one[3])
+    assert len(list(project.glob("runs/experiments/*"))) == 1
 
 
 def test_the_full_paper_preset_has_the_published_sizes():

@@ -45,6 +45,7 @@ def train(
     from model.formats.trace import read_videos
     from service.storage.cubes import Cubes
     from training.fit.base_model import BaseModelFile
+    from training.fit.checkpoint import FILE_NAME, Checkpoint
     from training.fit.config import Config, read_config
     from training.fit.processes import this_process
     from training.fit.train import Trainer
@@ -53,6 +54,10 @@ def train(
     if base:
         start = BaseModelFile.read(base)
         settings = settings.for_fine_tuning(start.preset)
+    elif not config and (out / FILE_NAME).exists():
+        # Defaults, named configs and the shipped model may all have changed since the run began.
+        state = Checkpoint.load(out)
+        settings, start = state.config, BaseModelFile.behind(state)
     settings = settings.model_copy(update={k: v for k, v in overrides.items() if v is not None})
     with this_process(device) as process, _logging(process.leads):
         state = Trainer(
@@ -105,7 +110,7 @@ def experiments(
     storage: Path | str,
     device: "Device",
 ) -> None:
-    """Run the paper's experiments, and write their tables and plots. Run it again to resume."""
+    """Run the paper's experiments, and write their tables. Run it again to resume."""
     from model.formats.trace import read_videos
     from service.storage.cubes import Cubes
     from training.evaluation.experiments.plan import read_plan
@@ -115,11 +120,9 @@ def experiments(
 
     plan = read_plan(config)
     with this_process(device) as process, _logging(True):
-        laboratory = Laboratory(
-            read_videos(traces), Cubes(options.opened(storage)), process, runs, plan.every
-        )
-        results = {name: laboratory.result(run) for name, run in plan.runs().items()}
-    click.echo(f"Wrote {write_report(plan, results, out)}")
+        cubes = Cubes(options.opened(storage))
+        laboratory = Laboratory(read_videos(traces), cubes, process, runs, plan.every)
+        click.echo(f"Wrote {write_report(plan, laboratory, out)}")
 
 
 @contextmanager

@@ -19,8 +19,6 @@ _BLURS_DEG = (6, 12, 20, 35)
 _VIDEO_STRIDE = 1 << 42
 # Of made-up content maps, the part that shows the right video. The rest teach caution.
 _HONEST_PART = 0.15
-# A crowd is tight when one cell holds this part of its looks, as in a third of real seconds.
-_TIGHT_PART = 0.22
 
 
 class MapTables:
@@ -59,17 +57,25 @@ class MapTables:
         return prior
 
     def draw(
-        self, rng: np.random.Generator, video_B: Ints, viewer_B: Ints, media_BT: Floats
+        self,
+        rng: np.random.Generator,
+        video_B: Ints,
+        viewer_B: Ints,
+        now_B: Floats,
+        instants_T: Floats,
     ) -> saliency.Maps:
-        """Maps that owe nothing to the viewer who is being predicted."""
+        """Maps that owe nothing to the future of the viewer who is being predicted."""
+        media_BT = now_B[:, None] + instants_T
         second_BL = saliency.seconds_to_fetch(media_BT)
         row_BL = self._rows(video_B, second_BL)
         others_BLC = self._others(row_BL, video_B, viewer_B)
         read = slice(saliency.LOOK_BACK_S, None)
         content_BTC = self._content(rng, row_BL[:, read], video_B, viewer_B)
         sums_BLC = self._audience(rng, row_BL, others_BLC, video_B, viewer_B).astype(np.float32)
-        agreed = np.flatnonzero(rng.random(len(row_BL)) < 0.15)
-        sums_BLC[agreed] = unanimous(rng, sums_BLC[agreed])
+        # The service counts a viewer's own looks a little after they are played, if it counts them.
+        counted_B = now_B - rng.choice([1, 2, 3, np.inf], len(now_B), p=[0.3, 0.25, 0.05, 0.4])
+        own_BL = self._looks(row_BL * (second_BL <= counted_B[:, None]), viewer_B[:, None])[..., 0]
+        sums_BLC += audience.look_maps(own_BL)
         return saliency.prepare(content_BTC, sums_BLC, second_BL, media_BT)
 
     def _rows(self, video_B: Ints, second_BL: Ints) -> Ints:
@@ -93,12 +99,12 @@ class MapTables:
     ) -> Ints:
         """None, a few, all the other viewers, or a great many who look as they do."""
         kind_B = rng.random(len(row_BL))
-        sums_BLC[kind_B < 0.3] = 0
+        sums_BLC[kind_B < 0.35] = 0
         sums_BLC[kind_B > 0.94] *= 1000
 
-        few = np.flatnonzero((kind_B >= 0.3) & (kind_B < 0.47))
+        few = np.flatnonzero((kind_B >= 0.35) & (kind_B < 0.5))
         viewers_B1 = self._viewers[video_B[few], None]
-        size_B1 = np.exp(rng.uniform(np.log(3), np.log(_SMALL_AUDIENCE + 1), (len(few), 1))) // 1
+        size_B1 = np.exp(rng.uniform(np.log(2), np.log(_SMALL_AUDIENCE + 1), (len(few), 1))) // 1
         # A run of the others, counted on from the viewer, so that it never comes round to them.
         others_B1 = np.maximum(viewers_B1 - 1, 1)
         step_BV = (rng.integers(others_B1) + np.arange(_SMALL_AUDIENCE)) % others_B1
@@ -117,12 +123,12 @@ class MapTables:
     ) -> Floats:
         """The video's own cube, another's, a made-up map, or none."""
         kind_B = rng.random(len(row_BT))
-        content_BTC = (self._content_RC[row_BT] * (kind_B > 0.4)[:, None, None]).astype(np.float32)
+        content_BTC = (self._content_RC[row_BT] * (kind_B > 0.3)[:, None, None]).astype(np.float32)
         if len(self._rows_with_content):
             wrong = np.flatnonzero(kind_B < 0.04)
             rows = self._runs(rng, self._rows_with_content, (len(wrong), row_BT.shape[1]))
             content_BTC[wrong] = self._content_RC[rows]
-        made = np.flatnonzero((kind_B >= 0.04) & (kind_B < 0.3))
+        made = np.flatnonzero((kind_B >= 0.04) & (kind_B < 0.16))
         elsewhere_BT = self._runs(rng, np.arange(len(self._line_R)), row_BT[made].shape)
         # Some false leads move, and some stand still.
         elsewhere_BT = np.where(rng.random((len(made), 1)) < 0.3, elsewhere_BT[:, :1], elsewhere_BT)
@@ -171,18 +177,3 @@ class MapTables:
         return rows.take(
             rng.integers(len(rows), size=(shape[0], 1)) + np.arange(shape[1]), mode="wrap"
         )
-
-
-def unanimous(rng: np.random.Generator, sums_BLC: Floats) -> Floats:
-    """Tight crowds, drawn in to their peak.
-
-    People in headsets never agree as closely as those who leave a mouse alone. A network that has
-    not met such maps follows them less than it follows looser ones.
-    """
-    total_BL1, peak_BL1 = sums_BLC.sum(-1, keepdims=True), sums_BLC.max(-1, keepdims=True)
-    # The smallest audiences are sharp already, and rounding could take them under the least size.
-    enough_BL1 = total_BL1 > (audience.MIN_VIEWERS + 0.5) * audience.LOOK_WEIGHT
-    power_B11 = rng.uniform(2, 10, (len(sums_BLC), 1, 1)).astype(np.float32)
-    sharp_BLC = (sums_BLC / np.maximum(peak_BL1, 1) + 1e-3) ** power_B11
-    sharp_BLC *= total_BL1 / sharp_BLC.sum(-1, keepdims=True)
-    return np.where(enough_BL1 & (peak_BL1 > _TIGHT_PART * total_BL1), sharp_BLC, sums_BLC)

@@ -11,10 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 from model.cmmst import Preset
 from model.errors import ForeviewError
 from model.runner import Runner
+from training.fit.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
 class BaseModelFile:
+    """What a run that fine-tunes a model takes from it."""
+
     preset: Preset
     weights: dict[str, torch.Tensor]
     general_prior: tuple[float, ...]
@@ -40,3 +43,11 @@ class BaseModelFile:
         return cls(
             preset, weights, runner.info.general_prior, {"model": runner.name, "videos": videos}
         )
+
+    @classmethod
+    def behind(cls, state: Checkpoint) -> "BaseModelFile | None":
+        """As much of the model that a run was fine-tuning, if any, as resuming it needs."""
+        if "inherited" not in state.data:
+            return None
+        prior = tuple(state.general_prior)
+        return cls(state.config.network, state.weights, prior, state.data["inherited"])

@@ -13,7 +13,8 @@ from model.errors import ForeviewError
 from model.formats.atomic import atomic_write
 from training.fit.config import Config
 
-FORMAT_VERSION = 2
+# Version 2 is the same, but that its configs have fewer settings.
+FORMAT_VERSION = 3
 FILE_NAME = "checkpoint.pt"
 
 
@@ -47,9 +48,10 @@ class Checkpoint:
             state = torch.load(path, map_location="cpu", weights_only=True)
             if (version := state.pop("version")) == 1:
                 state["optimizers"] = [state.pop("optimizer")]
-            elif version != FORMAT_VERSION:
+            elif version not in (2, FORMAT_VERSION):
                 raise ForeviewError(
-                    f"{path} has format version {version}, and this Foreview reads {FORMAT_VERSION}"
+                    f"{path} has format version {version}, "
+                    f"and this Foreview reads 1 to {FORMAT_VERSION}"
                 )
             return cls(**state | {"config": Config.model_validate(state["config"])})
         except FileNotFoundError:

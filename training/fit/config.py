@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 
 from model.cmmst import Preset
 from model.cmmst.realtime import Realtime
@@ -31,6 +31,8 @@ class Config(BaseModel, frozen=True, extra="forbid"):
     validation_part: float = Field(default=0.1, gt=0, lt=1)
     # How much more often to draw from a set than its hours would give.
     set_weights: dict[str, PositiveFloat] = {}
+    # Sets whose poses are means over time. They would teach a false first second, so it is skipped.
+    smoothed_sets: tuple[str, ...] = ()
 
     steps: PositiveInt = 20_000
     batch_size: PositiveInt = 512
@@ -38,16 +40,13 @@ class Config(BaseModel, frozen=True, extra="forbid"):
     learning_rate: PositiveFloat = 2e-3
     schedule: Literal["falling", "constant"] = "falling"
     weight_decay: float = Field(default=0.05, ge=0)
+    # Quicker where the hardware has bfloat16, and far slower where it has not.
+    bfloat16: bool = False
 
     validate_every: PositiveInt = 1000
     validation_samples: PositiveInt = 16_384
     # Stop after this many validations in a row without a better loss.
     patience: PositiveInt = 8
-
-    @field_validator("network", mode="before")
-    @classmethod
-    def _realtime_unless_named(cls, network: Any) -> Any:
-        return {"preset": "realtime"} | network if isinstance(network, dict) else network
 
     def for_fine_tuning(self, network: Preset) -> "Config":
         """A short, gentle run on a trained model's network, wherever this config is silent."""

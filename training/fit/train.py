@@ -33,6 +33,8 @@ log = logging.getLogger("foreview.train")
 
 
 class Trainer:
+    """One run: its network, its samples, and the steps from one checkpoint to the next."""
+
     def __init__(
         self,
         videos: Sequence[Video],
@@ -44,6 +46,10 @@ class Trainer:
         self.config, self.process = config, process
         torch.manual_seed(config.seed)
         self.network = config.network.build().to(process.device)
+        if config.bfloat16:
+            # Only the transformer: angles need more digits than bfloat16 has.
+            mixed = torch.autocast(process.device.type, torch.bfloat16)
+            self.network.transformer.forward = mixed(self.network.transformer.forward)  # type: ignore[method-assign]
         self.optimizer = Optimizer(self.network, config)
         self.objective, self.contract = OBJECTIVES[config.network.preset], self.network.contract
 
@@ -62,14 +68,12 @@ class Trainer:
             log.warning("set_weights names %r, but no set has that name", name)
         log.info("%d videos have content cubes; device %s", len(content), process.device)
 
-        self.samples = Samples(parts.training, content, self.contract, config.set_weights)
+        self.samples = Samples(parts.training, content, self.contract, config)
         if base:
             self.network.load_state_dict(base.weights)
             self.samples.general_prior = np.array(base.general_prior, np.float32)
             self.data["inherited"] = base.lineage
-        held_out = Samples(
-            parts.validation, content, self.contract, config.set_weights, parts.viewers
-        )
+        held_out = Samples(parts.validation, content, self.contract, config, parts.viewers)
         held_out.general_prior = self.samples.general_prior
         self.check_count = math.ceil(config.validation_samples / config.batch_size)
         self.checks = [
@@ -111,9 +115,12 @@ class Trainer:
         if changed or (state.data, state.checksum) != (self.data, self.checksum):
             raise ForeviewError(
                 f"{folder} holds a run with other {', '.join(changed) or 'data'}: "
-                "resume it as it was started, or choose another --out"
+                "resume it on the same data without --config and --from, or choose another --out"
             )
         log.info("resuming at step %d", state.step)
+        # Another release draws other samples, so its losses would not compare with those to come.
+        self.network.load_state_dict(state.best_weights)
+        state.best_loss = self._validate()
         self.network.load_state_dict(state.weights)
         self.optimizer.load(state.optimizers)
         return state

@@ -1,76 +1,92 @@
-"""The experiments' page: a table for each, and one sheet of plots."""
+"""The experiments' page: a table for each."""
 
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from training.evaluation.experiments.plan import Experiment, Plan
-from training.evaluation.experiments.runs import Result, Score
-from training.evaluation.tables import markdown
+from training.evaluation.experiments.runs import STILL, Laboratory, Trained
+from training.evaluation.tables import Report, markdown, video_table
 
-_Results = Mapping[str, Result]
-_SCORES = ["Predictions", "Accuracy", "Still's", "Manhattan", "Still's"]
+# Each column's metric, which of its figures, and the decimal places.
+_COLUMNS = {
+    "Accuracy": ("accuracy", 0, 4),
+    "Missed % in second 2": ("missed", 1, 2),
+    "Missed % in second 5": ("missed", 4, 2),
+}
 
 
-def write_report(plan: Plan, results: Mapping[tuple[str, str], Result], out: Path) -> Path:
-    figure = Figure((12, 3.2 * math.ceil(len(plan.experiments) / 3)), layout="constrained")
+def write_report(plan: Plan, laboratory: Laboratory, out: Path) -> Path:
+    trained = {
+        key: {name: laboratory.train(run) for name, run in plan.runs(experiment).items()}
+        for key, experiment in plan.experiments.items()
+    }
     parts = [
-        "# The paper's experiments: results",
+        "# Experiments",
         f"`foreview experiments` writes this page. Runs are the `{plan.base}` config with one "
-        f"change each, scored with the audience on one in {plan.every} of the protocol's moments.",
-        "![Accuracy in each experiment](accuracy.png)",
+        f"change each, at the length given. They are scored on one in {plan.every} of the "
+        "protocol's moments, with the audience and any content unless a row says otherwise. Signed "
+        "figures are differences from the set's first row, with their 95% intervals over viewers. "
+        "Intervals leave out the chance of training, which runs with other seeds show.",
     ]
-    for place, (key, experiment) in enumerate(plan.experiments.items(), 1):
-        own = {name: results[key, name] for name in experiment.runs}
-        parts += [f"## {experiment.title}", *_tables(experiment, own)]
-        _plot(figure.add_subplot(math.ceil(len(plan.experiments) / 3), 3, place), experiment, own)
+    for key, experiment in plan.experiments.items():
+        parts += [f"## {experiment.title}", *_tables(experiment, trained[key], laboratory)]
     out.mkdir(parents=True, exist_ok=True)
-    figure.savefig(out / "accuracy.png", dpi=80)
     (page := out / "results.md").write_text("\n\n".join(parts) + "\n", "utf-8")
     return page
 
 
-def _tables(experiment: Experiment, results: _Results) -> Iterator[str]:
-    rows = [
-        [name, f"{r.parameters:,}", f"{r.steps:,} ({r.samples:,})", set_name, *_cells(score)]
-        for name, r in results.items()
-        for set_name, score in r.sets.items()
-    ]
-    yield markdown(["Run", "Parameters", "Steps (samples)", "Set", *_SCORES], rows)
-    if len(results) > 1 and all(changes.keys() <= {"seed"} for changes in experiment.runs.values()):
-        for set_name in next(iter(results.values())).sets:
-            seeds = np.array([result.sets[set_name].accuracy[0] for result in results.values()])
-            yield f"Accuracy on {set_name}: {seeds.mean():.3f} ± {seeds.std(ddof=1):.3f} (SD)."
-    if experiment.per_video:
+def _tables(
+    experiment: Experiment, runs: Mapping[str, Trained], laboratory: Laboratory
+) -> Iterator[str]:
+    yield markdown(
+        ["Run", "Parameters", "Steps (samples)", "Validation loss"],
+        (
+            [
+                name,
+                f"{sum(weight.numel() for weight in state.best_weights.values()):,}",
+                f"{state.step:,} ({state.step * state.config.batch_size:,})",
+                f"{state.best_loss:.4f}",
+            ]
+            for name, (state, _) in runs.items()
+        ),
+    )
+    if windows_s := experiment.windows_s:
         rows = [
-            [name, video, "–" if s.correlation is None else f"{s.correlation:.2f}", *_cells(s)]
-            for name, result in results.items()
-            for video, s in result.videos.items()
+            [set_name, name, f"{length} s", *_window_cells(scores, index)]
+            for name, run in runs.items()
+            for set_name, scores in laboratory.score_windows(run, windows_s).items()
+            for index, length in enumerate(windows_s)
         ]
-        yield markdown(["Run", "Video", "Viewers' correlation", *_SCORES], rows)
+        yield markdown(["Set", "Run", "Window", "Accuracy", "Still's", "Gain over still"], rows)
+        return
+    report = laboratory.score(runs)
+    yield markdown(["Set", "Run", *_COLUMNS], _rows(report))
+    if experiment.per_video:
+        yield video_table(report, ["accuracy", "manhattan"])
 
 
-def _cells(score: Score) -> list[str]:
-    return [f"{score.predictions:,}", *(f"{v:.3f}" for v in (*score.accuracy, *score.manhattan))]
+def _rows(report: Report) -> Iterator[list[str]]:
+    for set_name, scores in report.items():
+        _, first, *others = scores
+        own = scores[first]
+        cells = [f"{np.ravel(own[m])[i]:.{places}f}" for m, i, places in _COLUMNS.values()]
+        yield [f"{set_name} ({own['predictions']:,} predictions)", first, *cells]
+        differences = {name: scores[name]["versus"][first] for name in others}
+        for name, versus in (differences or {"against still": own["versus"][STILL]}).items():
+            yield ["", name, *(_difference(versus, *column) for column in _COLUMNS.values())]
 
 
-def _plot(axes: Axes, experiment: Experiment, results: _Results) -> None:
-    lines: dict[str, dict[str, Score]] = {}
-    for name, result in results.items():
-        if experiment.per_video:
-            lines[name] = {key.partition("/")[2]: score for key, score in result.videos.items()}
-            axes.tick_params(axis="x", labelrotation=45)
-        else:
-            for set_name, score in result.sets.items():
-                lines.setdefault(set_name, {})[name] = score
-    for colour, (label, scores) in enumerate(lines.items()):
-        model, still = np.array([score.accuracy for score in scores.values()]).T
-        axes.plot(list(scores), model, f"oC{colour}", label=label)
-        axes.plot(list(scores), still, f"_C{colour}", markersize=18, label=f"{label}, still")
-    axes.set(ylabel="accuracy", xmargin=0.2)
-    axes.set_title(experiment.title, fontsize=9)
-    axes.legend(fontsize=7)
+def _window_cells(scores: Mapping[str, Any], index: int) -> list[str]:
+    accuracies = (f"{scores[metric][index]:.4f}" for metric in ("accuracy", STILL))
+    return [*accuracies, _difference(scores, "gain", index, 4)]
+
+
+def _difference(scores: Mapping[str, Any], metric: str, index: int, places: int) -> str:
+    text = f"{np.ravel(scores[metric])[index]:+.{places}f}"
+    if metric not in scores["intervals"]:  # a set of one viewer has none
+        return text
+    low, high = np.atleast_2d(scores["intervals"][metric])[index]
+    return f"{text} ({low:+.{places}f} to {high:+.{places}f})"
