@@ -48,21 +48,27 @@ class Part(click.FloatRange):
 
 
 class _ModelFile(click.Path):
-    """A model file, or the word `shipped`."""
+    """A model file, or a word that stands for one."""
+
+    def __init__(self, **words: Path | str) -> None:
+        super().__init__(exists=True, dir_okay=False, path_type=Path)
+        self._words = words
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return SHIPPED_MODEL if value == "shipped" else super().convert(value, param, ctx)
+        return self._words.get(value) or super().convert(value, param, ctx)
 
 
-MODEL_FILE = _ModelFile(exists=True, dir_okay=False, path_type=Path)
+MODEL_FILE = _ModelFile(shipped=SHIPPED_MODEL)
+MODEL_FILE_OR_DEPLOYED = _ModelFile(shipped=SHIPPED_MODEL, deployed="deployed")
 
 
-def keep_unless(force: bool, out: Path) -> None:
-    if out.exists() and not force:
-        raise ForeviewError(f"{out} exists. Pass --force to replace it, or another --out")
+def keep_unless(force: bool, *outputs: Path | None) -> None:
+    for out in outputs:
+        if out and out.exists() and not force:
+            raise ForeviewError(f"{out} exists. Pass --force to replace it, or name another file")
 
 
-force = click.option("--force", is_flag=True, help="Replace --out if it exists.")
+force = click.option("--force", is_flag=True, help="Replace an output file that exists.")
 _data = click.option(
     "--data",
     type=FOLDER,

@@ -1,8 +1,11 @@
 """`foreview evaluate`."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +13,7 @@ import click
 
 from model.errors import ForeviewError
 from service.cli import options
+from service.ingest.terminal import printable
 
 if TYPE_CHECKING:
     from model.formats.trace import Video
@@ -18,6 +22,24 @@ if TYPE_CHECKING:
     from training.evaluation.tables import Report
 
 _NAMED = 20
+# Click's own errors exit with 1 or 2.
+_REQUIREMENT_FAILED = 3
+_ACCEPTED = {"better": {"better"}, "not-worse": {"better", "not distinguishable"}}
+_MAX_TILES = 2048
+
+
+def _pair(text: str, least: int, most: int) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)\s*[x×,]\s*(\d+)", text.strip().lower())
+    if not found or not all(least <= int(number) <= most for number in found.groups()):
+        raise ValueError(f"{text!r} is not two whole numbers from {least} to {most}, joined by x")
+    return int(found[1]), int(found[2])
+
+
+def _grid(text: str) -> tuple[int, int]:
+    columns, rows = _pair(text, 1, 128)
+    if not 2 <= columns * rows <= _MAX_TILES:
+        raise ValueError(f"it must have 2 to {_MAX_TILES:,} tiles")
+    return columns, rows
 
 
 @click.command()
@@ -25,9 +47,25 @@ _NAMED = 20
 @click.option(
     "--model",
     "models",
-    type=options.MODEL_FILE,
+    type=options.MODEL_FILE_OR_DEPLOYED,
     multiple=True,
-    help="Repeat it to compare files with the first.  [default: shipped]",
+    help="A file, `shipped` or `deployed`. Repeat it to compare models.  [default: shipped]",
+)
+@click.option(
+    "--require",
+    type=click.Choice(list(_ACCEPTED)),
+    help=f"Exit with status {_REQUIREMENT_FAILED} unless the verdict is this.",
+)
+@click.option("--grid", type=_grid, default="16x9", metavar="COLUMNSxROWS", help="Your tiles.")
+@click.option(
+    "--fov", type=lambda text: _pair(text, 10, 170), default="100x90", metavar="WIDExHIGH",
+    help="Your field of view, in degrees.",
+)  # fmt: skip
+@click.option(
+    "--held-out",
+    type=options.EXISTING_PATH,
+    metavar="RUN",
+    help="Score only the videos, or viewers, that this run did not train on.",
 )
 @click.option(
     "--audience",
@@ -57,52 +95,75 @@ _NAMED = 20
 @click.option(
     "--json", "json_file", type=options.NewFile(".json"), help="Write the full report here."
 )
+@click.option("--predictions", type=options.NewFile(".parquet"), help="Write each prediction here.")
+@options.force
 @options.storage
 @options.device
 def evaluate(
-    traces: tuple[Path, ...], models: tuple[Path, ...], audiences: tuple[int, ...],
+    traces: tuple[Path, ...], models: tuple[Path | str, ...], require: str | None,
+    grid: tuple[int, int], fov: tuple[int, int], held_out: Path | None, audiences: tuple[int, ...],
     baselines: bool, patterns: tuple[str, ...], whole: bool, far: bool, details: bool,
     per_video: bool, objects: Path | None, stream: Path | None, json_file: Path | None,
-    storage: Path | str, device: "Device",
+    predictions: Path | None, force: bool, storage: Path | str, device: "Device",
 ) -> None:  # fmt: skip
     """Score model files on trace files or folders, beside a head that stays still."""
     from model.formats.atomic import atomic_write
-    from model.formats.trace import read_videos
+    from model.formats.trace import read_videos, trace_files
     from service.storage.cubes import Cubes
+    from service.storage.deployments import Deployments
     from training.data.content import cube_of
     from training.evaluation.contenders import load_models, model_rows
-    from training.evaluation.evaluate import evaluate
+    from training.evaluation.evaluate import Listener, evaluate
     from training.evaluation.forecasts import still
-    from training.evaluation.protocol import MAX_AUDIENCE, Forecaster
+    from training.evaluation.predictions import prediction_writer
+    from training.evaluation.protocol import FOV_DEG, GRID, MAX_AUDIENCE, Forecaster
     from training.evaluation.streaming.bandwidth import read_links
     from training.evaluation.streaming.report import add_to_report, simulate, streaming_table
+    from training.evaluation.verdict import Comparison
 
     if objects and not baselines:
         raise ForeviewError("--objects is for a baseline: add --baselines")
+    if require and len(models) < 2:
+        raise ForeviewError("--require needs two of --model, to compare")
+    if stream and (grid, fov) != (GRID, FOV_DEG):
+        raise ForeviewError("--stream simulates only the default --grid and --fov")
+    if predictions and predictions.resolve() in map(Path.resolve, trace_files(traces)):
+        raise ForeviewError(f"{predictions} is one of the traces: name another file")
+    options.keep_unless(force, json_file, predictions)
+    audiences = audiences or (0, MAX_AUDIENCE)
     links = read_links(stream) if stream else []
-    predictors = load_models(models, device)
+    predictors = load_models(
+        models, device, lambda: Deployments(options.existing(storage, create=False)).current()
+    )
     videos = read_videos(traces)
-    asked = _choose(videos, patterns, whole, far)
+    asked = [
+        replace(case, grid=grid, fov_deg=fov) for case in _choose(videos, patterns, whole, far)
+    ]
+    if held_out:
+        asked = _held_out(asked, videos, held_out)
     scored = {case.video.key: case.video for case in asked}
     unscored = [video for video in videos if video.key not in scored]
     rivals: dict[str, Forecaster] = {"still": still}
     if baselines:
         from training.evaluation.baselines import lineup
 
-        rivals = lineup.baselines(unscored, objects=objects)
+        rivals = lineup.baselines(unscored, objects=objects, lstm=(grid, fov) == (GRID, FOV_DEG))
 
     # First, since it may refuse these traces.
-    everyone = rivals | model_rows(predictors, audiences or (0, MAX_AUDIENCE))[0]
+    everyone = rivals | model_rows(predictors, audiences)[0]
     streamed = simulate(asked, everyone, unscored, links) if links else []
 
     report: Report = {}
-    cubes = Cubes(options.opened(storage))
-    for name in dict.fromkeys(video.set for video in scored.values()):
-        content = any(cube_of(video, cubes) for video in scored.values() if video.set == name)
-        rows, pairs = model_rows(
-            predictors, audiences or (0, MAX_AUDIENCE), cubes if content else None
-        )
-        report |= evaluate((case for case in asked if case.video.set == name), rivals | rows, pairs)
+    cubes, comparison = Cubes(options.opened(storage)), Comparison()
+    with ExitStack() as stack:
+        listeners: list[Listener] = [comparison]
+        if predictions:
+            listeners.append(stack.enter_context(prediction_writer(predictions)))
+        for name in dict.fromkeys(video.set for video in scored.values()):
+            content = any(cube_of(video, cubes) for video in scored.values() if video.set == name)
+            rows, pairs = model_rows(predictors, audiences, cubes if content else None)
+            own = (case for case in asked if case.video.set == name)
+            report |= evaluate(own, rivals | rows, pairs, listeners)
 
     click.echo("\n\n".join(_tables(report, far, details, per_video)))
     if streamed:
@@ -111,6 +172,29 @@ def evaluate(
     if json_file:
         with atomic_write(json_file) as file:
             file.write(json.dumps(report, indent=1).encode())
+
+    # Models are judged as they would serve: with the largest audience, and any content.
+    first, *others = predictors
+    names = list(model_rows(predictors, [max(audiences)], cubes)[0])
+    results = set()
+    for index, model in enumerate(others, 1):
+        verdict = comparison.verdict(names[index :: len(predictors)], names[:: len(predictors)])
+        click.echo("\n" + printable(f"{model} against {first}: {verdict.evidence}"))
+        click.echo(f"Verdict: {verdict.result}")
+        results.add(verdict.result)
+    if require and not results <= _ACCEPTED[require]:
+        raise SystemExit(_REQUIREMENT_FAILED)
+
+
+def _held_out(asked: list["Case"], videos: Sequence["Video"], run: Path) -> list["Case"]:
+    from training.data.split import was_trained_on
+    from training.fit.checkpoint import Checkpoint
+
+    state = Checkpoint.load(run)
+    learned = was_trained_on(videos, state.config, state.data)
+    if unseen := [case for case in asked if not learned(case.video, case.trace.viewer)]:
+        return unseen
+    raise ForeviewError(f"{run} trained on all that could be scored in these traces")
 
 
 def _choose(
@@ -170,6 +254,7 @@ def _tables(report: "Report", far: bool, details: bool, per_video: bool) -> Iter
     if details:
         yield tables.table(report, intervals=True, notes=False)
         yield tables.table(report, tables.PROBABILITIES, notes=False)
+    if details and any("overlap" in scores for scores in rows):
         yield tables.table(report, tables.PAPER, notes=False)
     if any("far_missed" in scores for scores in rows):
         yield tables.table(report, tables.FAR, notes=False)

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -54,6 +54,20 @@ def split(videos: Sequence[Video], config: Config) -> Split:
                 [v for v in videos if v.key not in held], [v for v in videos if v.key in held]
             )
     raise ForeviewError("training needs two videos or two viewers, to validate on one")
+
+
+def was_trained_on(
+    videos: Sequence[Video], config: Config, described: dict[str, Any]
+) -> Callable[[Video, str], bool]:
+    """Whether a run learned from a viewer of a video. `described` is its `Split.describe()`."""
+    trained, held_viewers = set(described["training"]["videos"]), frozenset[str]()
+    if "viewers" in described["validation"]:
+        # No stored file names a viewer, so the split is made again.
+        again = split(videos, config)
+        if not again.viewers or again.describe()["validation"] != described["validation"]:
+            raise ForeviewError("the run held out viewers: give the very traces that it was given")
+        held_viewers = again.viewers
+    return lambda video, viewer: video.key in trained and viewer not in held_viewers
 
 
 def _hold(names: Iterable[str], part: float) -> set[str]:

@@ -1,10 +1,11 @@
 """The rows that model files get in a table, and which of them are compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
 from model import SHIPPED_MODEL
+from model.errors import ForeviewError
 from model.predictor import Predictor
 from model.runner import Device, Runner
 from service.storage.cubes import Cubes
@@ -12,11 +13,20 @@ from training.evaluation.forecasts import ModelForecaster
 from training.evaluation.protocol import MAX_AUDIENCE, Forecaster
 
 
-def load_models(paths: Sequence[Path], device: Device) -> dict[str, Predictor]:
-    """By the file's name, or by its path where names repeat. With no paths, the shipped model."""
-    paths = paths or [SHIPPED_MODEL]
-    distinct = len({path.name for path in paths}) == len(paths)
-    return {p.name if distinct else str(p): Predictor(Runner(p, device)) for p in paths}
+def load_models(
+    models: Sequence[Path | str], device: Device, deployed: Callable[[], bytes]
+) -> dict[str, Predictor]:
+    """Files, or the word `deployed`. Each goes by its name, or by its path where names repeat."""
+    models = models or [SHIPPED_MODEL]
+    names = [Path(model).name for model in models]
+    if len(set(names)) < len(names):
+        names = list(map(str, models))
+    if len(set(names)) < len(names):
+        raise ForeviewError("--model names the same model twice")
+    return {
+        name: Predictor(Runner(model, device, None if isinstance(model, Path) else deployed()))
+        for name, model in zip(names, models, strict=True)
+    }
 
 
 def model_rows(

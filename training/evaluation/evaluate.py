@@ -1,8 +1,8 @@
 """Runs predictors through the protocol. docs/evaluation.md lays out the report."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from tqdm import tqdm
 
@@ -12,13 +12,15 @@ from model.formats.trace import Video
 from training.evaluation.calibration import reliability
 from training.evaluation.correlation import viewer_correlation
 from training.evaluation.intervals import interval, resample
-from training.evaluation.protocol import Case, Forecaster
+from training.evaluation.protocol import Case, Forecast, Forecaster
 from training.evaluation.tables import Report, table
 from training.evaluation.totals import Judge, Totals, add, figures
 
 __all__ = ["Forecaster", "Report", "evaluate", "table"]
 
 _Item = TypeVar("_Item")
+# Hears each case's forecast by each predictor, and its scores at each moment.
+Listener: TypeAlias = Callable[[Case, str, Forecast, Mapping[str, Floats]], None]
 
 
 @runtime_checkable
@@ -31,13 +33,16 @@ def evaluate(
     cases: Iterable[Case],
     forecasters: Mapping[str, Forecaster],
     pairs: Sequence[tuple[str, str]] = (),
+    listeners: Sequence[Listener] = (),
 ) -> Report:
     """Scores each forecaster on each set. For each of `pairs`, also the first less the second."""
     asked = list(cases)
     if not asked:
         raise ForeviewError("nothing to score: a trace must cover one second before and five after")
     by_set = _grouped([case.video.set for case in asked], asked)
-    return {name: _set_report(name, own, forecasters, pairs) for name, own in by_set.items()}
+    return {
+        name: _set_report(name, own, forecasters, pairs, listeners) for name, own in by_set.items()
+    }
 
 
 def _set_report(
@@ -45,12 +50,16 @@ def _set_report(
     cases: Sequence[Case],
     forecasters: Mapping[str, Forecaster],
     pairs: Sequence[tuple[str, str]],
+    listeners: Sequence[Listener],
 ) -> dict[str, dict[str, Any]]:
     by_case: dict[str, list[Totals]] = {name: [] for name in forecasters}
     for case in tqdm(cases, ascii(set_name)[1:-1], unit="trace", disable=None, leave=False):
         judge = Judge(case)
         for name, forecaster in forecasters.items():
-            by_case[name].append(judge.totals(forecaster(case)))
+            scores = judge.scores(forecast := forecaster(case))
+            by_case[name].append(judge.totals(forecast, scores))
+            for listener in listeners:
+                listener(case, name, forecast, scores)
 
     viewers, videos = [case.trace.viewer for case in cases], [case.video.name for case in cases]
     by_video = _grouped(videos, cases)

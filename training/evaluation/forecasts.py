@@ -3,6 +3,7 @@
 N moments · H history samples · W windows · F frames · T tiles
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -68,10 +69,11 @@ class ModelForecaster:
             asked = [
                 [
                     Query(
-                        tiling(kind, self.grid),
+                        tiling(kind, case.grid, case.fov_deg),
                         now,
-                        windows=(second + windows_W2).tolist(),
-                        video=video,
+                        1,
+                        (second + windows_W2).tolist(),
+                        video,
                     )
                     for now, second in moments
                 ]
@@ -113,34 +115,35 @@ def _some(names: Sequence[str], among: int) -> str:
 
 
 @cache
-def tiling(kind: Kind, grid: tuple[int, int] = GRID) -> Tiling:
-    return build_tiling(TilingKey(kind, grid, FOV_DEG))
+def tiling(kind: Kind, grid: tuple[int, int] = GRID, fov_deg: tuple[int, int] = FOV_DEG) -> Tiling:
+    return build_tiling(TilingKey(kind, grid, fov_deg))
 
 
 def still(case: Case) -> Forecast:
     """Keeps the last pose."""
     yaw_N, pitch_N = case.last_pose()
     return follow(
-        lambda ahead_s: np.broadcast_arrays(yaw_N[:, None], pitch_N[:, None], ahead_s)[:2]
+        case, lambda ahead_s: np.broadcast_arrays(yaw_N[:, None], pitch_N[:, None], ahead_s)[:2]
     )
 
 
-def follow(path: Callable[[Floats], Sequence[Floats]]) -> Forecast:
+def follow(case: Case, path: Callable[[Floats], Sequence[Floats]]) -> Forecast:
     """The forecast of a predictor that gives one path: [N, instants] yaw and pitch, for instants.
 
     It fetches a region around the path that is wide in yaw and drawn to the equator, as tuned on
     the training sets. Nearest tiles first would miss up to twice as much, and flatter the model.
     """
     yaw_NF, pitch_NF = path(FRAMES_S)
-    centre_NFT = np.eye(GRID[0] * GRID[1], dtype=np.float32)[tile_index(yaw_NF, pitch_NF, *GRID)]
-    region_NWT = _region(*path(WINDOWS_S + 0.5))
+    tile_NF = tile_index(yaw_NF, pitch_NF, *case.grid)
+    centre_NFT = np.eye(math.prod(case.grid), dtype=np.float32)[tile_NF]
+    region_NWT = _region(case.grid, *path(WINDOWS_S + 0.5))
     rank_N5T, far_rank_N2T = np.split(region_NWT, [len(NEAR_S)], axis=1)
     return Forecast(centre_NFT, np.stack(path(DIRECTION_S), axis=-1), rank_N5T, None, far_rank_N2T)
 
 
-def _region(yaw_NW: Floats, pitch_NW: Floats) -> Floats:
+def _region(grid: tuple[int, int], yaw_NW: Floats, pitch_NW: Floats) -> Floats:
     """[N, W, T]: tiles ranked by their distance from a rounded box's middle."""
-    column_yaw, row_pitch = tile_centres(*GRID)
+    column_yaw, row_pitch = tile_centres(*grid)
     across = np.abs(wrap(column_yaw - yaw_NW[..., None]))
     down = (
         np.abs(row_pitch - (_REGION_PITCH_KEPT_W * pitch_NW)[..., None]) * _REGION_ASPECT_W[:, None]

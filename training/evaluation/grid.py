@@ -12,12 +12,12 @@ _YAW, _PITCH = tile_centres(*GRID)
 CENTRES = _YAW[TILES % COLUMNS], _PITCH[TILES // COLUMNS]
 
 
-def steps(a: Ints, b: Ints) -> tuple[Ints, Ints]:
+def steps(a: Ints, b: Ints, columns: int = COLUMNS) -> tuple[Ints, Ints]:
     """Columns from one tile to another, the short way round the seam; and rows."""
-    across = np.abs(a % COLUMNS - b % COLUMNS)
-    return np.minimum(across, COLUMNS - across), np.abs(a // COLUMNS - b // COLUMNS)
+    across = np.abs(a % columns - b % columns)
+    return np.minimum(across, columns - across), np.abs(a // columns - b // columns)
 
 
-def manhattan(a: Ints, b: Ints) -> Ints:
-    across, down = steps(a, b)
+def manhattan(a: Ints, b: Ints, columns: int = COLUMNS) -> Ints:
+    across, down = steps(a, b, columns)
     return across + down

@@ -53,6 +53,8 @@ class Case:
     trace: Trace
     second_N: Ints
     far: bool = False  # whether the windows at `FAR_S` are scored too
+    grid: tuple[int, int] = GRID
+    fov_deg: tuple[int, int] = FOV_DEG
 
     def past(self) -> tuple[Records, Ints, Floats]:
         """The poses that a player had sent by each moment, their moment, and the newest's time."""
@@ -104,7 +106,7 @@ class Case:
 
 
 class Forecast(NamedTuple):
-    """What a predictor says of a case. Tiles are those of `GRID`.
+    """What a predictor says of a case. Tiles are those of the case's grid.
 
     A predictor that gives `visible_N5T` deals in probabilities, and its `centre_NFT` sums to 1.
     """

@@ -36,7 +36,7 @@ def on_screen(
 
     A tile that shows either crosses the screen's edge, where rays are dense, or lies whole inside.
     """
-    rays_2R = np.hstack([_edges(64), evenly(grid[0])])
+    rays_2R = np.hstack([_edges(64), evenly(max(grid))])
     shows = screen_share(yaw_deg, pitch_deg, grid, fov_deg, rays_2R) > 0
     # Tiles at a pole are thin enough to slip between rays, but they all show when the pole does.
     shows[pitch_deg > 90 - fov_deg[1] / 2, : grid[0]] = True

@@ -25,8 +25,12 @@ class Judge:
         self._far_N = case.lasts(FAR_S[-1] + 1) & case.far
         self._far_case = replace(case, second_N=case.second_N[self._far_N])
 
-    def totals(self, forecast: Forecast) -> Totals:
-        totals = {name: rows.sum(axis=0) for name, rows in score(forecast, self._truth).items()}
+    def scores(self, forecast: Forecast) -> dict[str, Floats]:
+        """By metric, with a row for each moment."""
+        return score(forecast, self._truth)
+
+    def totals(self, forecast: Forecast, scores: dict[str, Floats]) -> Totals:
+        totals = {name: rows.sum(axis=0) for name, rows in scores.items()}
         totals["predictions"] = np.array(len(self._case.second_N))
         if forecast.visible_N5T is not None:
             totals["calibration"] = bin_sums(forecast.visible_N5T, self._seen)

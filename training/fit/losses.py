@@ -97,5 +97,6 @@ def _chord(a_BS2: Tensor, b_BS2: Tensor) -> Tensor:
 OBJECTIVES = {
     "realtime": Objective(spread_instants, likelihood_loss),
     "realtime-0.2": Objective(spread_instants, likelihood_loss),
+    "custom": Objective(spread_instants, likelihood_loss),
     "paper": Objective(every_frame, squared_error),
 }

@@ -46,7 +46,7 @@ class Trainer:
         self.config, self.process = config, process
         torch.manual_seed(config.seed)
         self.network = config.network.build().to(process.device)
-        if config.bfloat16:
+        if config.bfloat16 and hasattr(self.network, "transformer"):
             # Only the transformer: angles need more digits than bfloat16 has.
             mixed = torch.autocast(process.device.type, torch.bfloat16)
             self.network.transformer.forward = mixed(self.network.transformer.forward)  # type: ignore[method-assign]
@@ -148,7 +148,9 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self) -> float:
+        self.network.eval()
         total = sum(self._loss(self.network, batch).item() for batch in self.checks)
+        self.network.train()
         return self.process.total(total) / self.check_count
 
     def _draw(self, samples: Samples, count: int, seed: list[int]) -> Batch:

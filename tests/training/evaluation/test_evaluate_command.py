@@ -18,7 +18,9 @@ def run(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        output = command("evaluate", *arguments, "--json", "scores.json", "--device", "cpu")
+        output = command(
+            "evaluate", *arguments, "--json", "scores.json", "--force", "--device", "cpu"
+        )
         return output, json.loads((tmp_path / "scores.json").read_text())
 
     return run

@@ -34,7 +34,7 @@ def cluster(case: Case) -> Forecast:
         view_NI3 = (1 - pull_I1) * unit_vectors(*coast(case, ahead_I)) + pull_I1 * group_NI3
         return vector_angles(*np.moveaxis(view_NI3, -1, 0))
 
-    return follow(path)
+    return follow(case, path)
 
 
 def _groups(case: Case, others: list[Trace]) -> Bools:

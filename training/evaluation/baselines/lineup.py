@@ -17,7 +17,10 @@ log = logging.getLogger("foreview.training")
 
 
 def baselines(
-    unscored: Sequence[Video], cache: Path = Path("runs/baselines"), objects: Path | None = None
+    unscored: Sequence[Video],
+    cache: Path = Path("runs/baselines"),
+    objects: Path | None = None,
+    lstm: bool = True,
 ) -> dict[str, Forecaster]:
     """The LSTM trains on `unscored`, less any test videos, and keeps its weights in `cache`."""
     found: dict[str, Forecaster] = {
@@ -26,7 +29,8 @@ def baselines(
         "PARIMA": Parima(read_tracks(objects) if objects else {}),
         "Cluster": cluster,
     }
-    if lessons_in(unscored):
+    if lstm and lessons_in(unscored):
         return found | {"PanoSalNet's LSTM": PanoSalNet.trained(unscored, cache)}
-    log.warning("PanoSalNet's LSTM is left out: it needs videos to train on that are not scored")
+    need = "videos to train on that are not scored" if lstm else "the default --grid and --fov"
+    log.warning("PanoSalNet's LSTM is left out: it needs %s", need)
     return found

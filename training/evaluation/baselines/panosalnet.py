@@ -104,7 +104,7 @@ class PanoSalNet:
         def path(ahead_s: Floats) -> tuple[Floats, Floats]:
             return vector_angles(*np.moveaxis(mixture.blend(ahead_s, _AHEAD_I) @ view_NI3, -1, 0))
 
-        along = follow(path)
+        along = follow(case, path)
         rank_NWT = mixture.blend(WINDOWS_S + 0.5, _AHEAD_I) @ maps_NIT @ tiling("share").from_prior
         # On validation videos, its path picks the first second best, and its maps the rest.
         rank_NWT[:, 0] = along.rank_N5T[:, 0]

@@ -48,7 +48,9 @@ class Parima:
         yaw_NF = _axis(yaw_NP, toward_NO2[..., 0], _YAW_ORDER)[scored_N]
         pitch_NF = _axis(pitch_NP, toward_NO2[..., 1], _PITCH_ORDER)[scored_N].clip(-90, 90)
         # It predicts one chunk, so its last frame stands for all later ones.
-        return follow(lambda at: [a @ mixture.blend(at, FRAMES_S).T for a in (yaw_NF, pitch_NF)])
+        return follow(
+            case, lambda at: [a @ mixture.blend(at, FRAMES_S).T for a in (yaw_NF, pitch_NF)]
+        )
 
     def notes(self, videos: Sequence[Video]) -> list[str]:
         if all(map(self._tracks, videos)):

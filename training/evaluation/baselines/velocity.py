@@ -15,7 +15,7 @@ _YAW_FADE_S, _PITCH_FADE_S = 0.55, 0.25
 
 
 def damped_velocity(case: Case) -> Forecast:
-    return follow(lambda ahead_I: coast(case, ahead_I))
+    return follow(case, lambda ahead_I: coast(case, ahead_I))
 
 
 def coast(case: Case, ahead_I: Floats) -> tuple[Floats, Floats]:
