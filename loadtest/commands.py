@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _PARTS = (
     "servers",
     "model",
+    "viewers",
     "inputs",
     "isolation",
     "scale",
@@ -94,8 +95,15 @@ def loadtest(
 @click.option(
     "--traces", type=options.EXISTING_PATH, multiple=True, help="Play these, not generated motion."
 )
+@click.option(
+    "--earlier", type=options.FOLDER, help="For `viewers`: a checkout of 0.2.0 to compare with."
+)
 def benchmark(
-    parts: tuple[str, ...], seconds: int | None, rounds: int, traces: tuple[Path, ...]
+    parts: tuple[str, ...],
+    seconds: int | None,
+    rounds: int,
+    traces: tuple[Path, ...],
+    earlier: Path | None,
 ) -> None:
     """Time Foreview on this machine: by default, on one core beside other servers.
 
@@ -104,5 +112,5 @@ def benchmark(
     from loadtest.bench.rig import Rig
 
     for part in parts or _PARTS[:2]:
-        with Rig(seconds or (600 if part == "soak" else 5), rounds, traces) as rig:
+        with Rig(seconds or (600 if part == "soak" else 5), rounds, traces, earlier) as rig:
             click.echo(import_module(f"loadtest.bench.{part}").measure(rig) + "\n")

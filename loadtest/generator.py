@@ -13,7 +13,7 @@ from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 from loadtest.connections import Connection, Target, connect
-from loadtest.scripts import POSTS_A_SECOND, Script, first_post
+from loadtest.scripts import Script, first_post
 from service.process import allow_many_sockets
 
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class _Players:
 
 async def on_schedule(target: Target, scripts: Sequence[Script], count: int, seconds: float) -> Run:
     """Each post is timed from when it was due, so a stall counts against all that it delays."""
-    players, step_s = _Players(scripts, count, seconds), 1 / (count * POSTS_A_SECOND)
+    players, step_s = _Players(scripts, count, seconds), 1 / (count * scripts[0].posts_a_second)
     run, sent = players.run, 0
     async with players.connected(target):
         began, total = run.start - WARM_UP_S + step_s / 2, round((WARM_UP_S + seconds) / step_s)

@@ -12,26 +12,34 @@ from model.errors import ForeviewError
 from model.formats.trace import Trace, Video
 from model.sphere import angles_quaternion
 
-POSTS_A_SECOND, _POSES = 5, 6
+POSTS_A_SECOND, _POSES_A_SECOND = 5, 30
 # Players share this many paths, each from its own place, and start over at a path's end.
 _PATHS, _LONGEST_S, _SHORTEST_S = 200, 60, 3
 
 
 @dataclass(frozen=True)
 class Script:
+    """One player's posts."""
+
     video: str
     trace: Trace
     # Each post's `seq` is its place here.
     bodies_P: list[bytes]
+    posts_a_second: int = POSTS_A_SECOND
 
 
-def write_scripts(videos: Sequence[Video], players: int, fields: Mapping[str, Any]) -> list[Script]:
+def write_scripts(
+    videos: Sequence[Video],
+    players: int,
+    fields: Mapping[str, Any],
+    posts_a_second: int = POSTS_A_SECOND,
+) -> list[Script]:
     """`fields` go into every post."""
     paths = [(v.name, t) for v in videos for t in v.traces if t.t[-1] - t.t[0] >= _SHORTEST_S]
     if not paths:
         raise ForeviewError(f"no trace lasts {_SHORTEST_S} seconds or more")
     chosen = np.random.default_rng(0).permutation(len(paths))[: min(players, _PATHS)]
-    return [_script(paths[i][0], paths[i][1], fields) for i in chosen]
+    return [_script(paths[i][0], paths[i][1], fields, posts_a_second) for i in chosen]
 
 
 def altered(
@@ -60,16 +68,18 @@ def as_poses(trace: Trace, t: Floats, decimals: int = 4) -> list[dict[str, float
     return [{"t": t, "x": x, "y": y, "z": z, "w": w} for t, x, y, z, w in rows]
 
 
-def _script(video: str, trace: Trace, fields: Mapping[str, Any]) -> Script:
-    posts = int(min(trace.t[-1] - trace.t[0], _LONGEST_S) * POSTS_A_SECOND)
-    t = (trace.t[0] + np.arange(1, posts * _POSES + 1) / (_POSES * POSTS_A_SECOND)).round(4)
-    poses = as_poses(trace, t)
+def _script(video: str, trace: Trace, fields: Mapping[str, Any], posts_a_second: int) -> Script:
+    posts = int(min(trace.t[-1] - trace.t[0], _LONGEST_S) * posts_a_second)
+    each = _POSES_A_SECOND // posts_a_second
+    poses = as_poses(
+        trace, (trace.t[0] + np.arange(1, posts * each + 1) / _POSES_A_SECOND).round(4)
+    )
     bodies = [
         orjson.dumps({"seq": seq, "video": video, "position": own[-1]["t"], "poses": own, **fields})
         for seq in range(posts)
-        for own in [poses[seq * _POSES : (seq + 1) * _POSES]]
+        for own in [poses[seq * each : (seq + 1) * each]]
     ]
-    return Script(video, trace, bodies)
+    return Script(video, trace, bodies, posts_a_second)
 
 
 def generated_videos(count: int = 20, viewers: int = 10) -> list[Video]:

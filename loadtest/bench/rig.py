@@ -53,9 +53,12 @@ class Server:
 class Rig(ExitStack):
     """Starts servers and load on their cores, and makes the inputs that benchmarks share."""
 
-    def __init__(self, seconds: int, rounds: int, given: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, seconds: int, rounds: int, given: Sequence[Path] = (), earlier: Path | None = None
+    ) -> None:
         super().__init__()
         self.seconds, self.rounds, self._given = seconds, rounds, given
+        self.earlier = earlier and earlier.resolve()
 
     def __enter__(self) -> Self:
         if missing := [p for p in ("redis-server", "wrk", "taskset") if not shutil.which(p)]:
