@@ -61,11 +61,14 @@ def create_app(engine: Engine) -> FastAPI:
         lifespan=lambda _: engine.running(),
         redoc_url=None,
         responses=_ERROR_RESPONSES,
-        telemetry={"auto_configure": False},
+        # Paths hold session ids, and even looking for an OpenTelemetry provider costs each post.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    # Routes are tried in order, and those of an included router cost more, so posts come first.
-    add_predict_route(app.router, engine)
-    add_stream_route(app.router, engine)
+    # Routes are tried in order, so those of posts go first, ahead of the documentation's.
+    posts = APIRouter(responses=_ERROR_RESPONSES)
+    add_predict_route(posts, engine)
+    add_stream_route(posts, engine)
+    app.routes[:0] = posts.routes
     app.include_router(_player_routes(engine))
     app.include_router(_probe_routes(engine))
     app.include_router(admin_routes(engine))

@@ -31,10 +31,10 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # Start-up's objects never die, so the collector can skip them. It then collects young
-        # objects often, in about a millisecond, and old ones, which take far longer, seldom.
+        # Start-up's objects never die, so the collector can skip them. Posts in flight are freed
+        # without it, so it runs only once far more objects have piled up than those hold.
         gc.freeze()
-        gc.set_threshold(1500, 1, 80)
+        gc.set_threshold(20_000, 1, 20)
         for listener in sockets or []:
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)

@@ -1,11 +1,10 @@
 """`POST /v1/sessions/{id}/predict`."""
 
-from collections.abc import Callable
-from typing import Any
 
 from fastapi import APIRouter, Request, Response, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from starlette.types import Receive, Scope, Send
 
 from service import limits
 from service.api.auth import bearer
@@ -32,8 +31,11 @@ class _DirectRoute(APIRoute):
     """Hands the request straight to its endpoint. Solving dependencies would cost about as much as
     a prediction, so on such a route they only feed the OpenAPI document."""
 
-    def get_route_handler(self) -> Callable[[Request], Any]:
-        return self.endpoint
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] not in (self.methods or ()):
+            return await super().handle(scope, receive, send)  # which refuses it
+        response: Response = await self.endpoint(Request(scope, receive))
+        return await response(scope, receive, send)
 
 
 def add_predict_route(router: APIRouter, engine: Engine) -> None:
