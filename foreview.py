@@ -22,6 +22,8 @@ _EXTRAS = dict.fromkeys(
 
 
 class _Foreview(click.Group):
+    """The command's group, which words errors for users."""
+
     def invoke(self, ctx: click.Context) -> Any:
         """Shows a user's mistake as one line, and keeps tracebacks for ours."""
         try:

@@ -25,6 +25,8 @@ _SEQ, _CAUSE = re.compile(rb'"seq": ?(\d+)'), re.compile(rb'"cause": ?"(\w{1,20}
 
 @dataclass(frozen=True)
 class Target:
+    """The server to load, and how to post to it."""
+
     url: str
     transport: Transport = "http"
     path: str = "/v1/sessions/{session}/predict"
@@ -73,6 +75,8 @@ class Connection(asyncio.Protocol):
 
 
 class _Http(Connection):
+    """Posts on one kept-alive connection."""
+
     def __init__(self, player: int, on_reply: OnReply, head: str, opening: bytes) -> None:
         super().__init__(player, on_reply)
         self._head, self._opening = head.encode(), opening
@@ -97,6 +101,8 @@ class _Http(Connection):
 
 
 class _WebSocket(Connection):
+    """Posts as text messages."""
+
     def __init__(self, player: int, on_reply: OnReply, url: str, token: str | None) -> None:
         super().__init__(player, on_reply)
         self._protocol, self._token = ClientProtocol(parse_uri(url)), token

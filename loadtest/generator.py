@@ -29,6 +29,8 @@ _TIMER_S, _NAP_S = 0.002, 2e-5
 
 @dataclass
 class Run:
+    """Everything that was measured in one run."""
+
     seconds: float
     start: float = float("inf")  # of the part that is timed
     due_s: "array[float]" = field(default_factory=lambda: array("d"))
@@ -42,6 +44,8 @@ class Run:
 
 
 class _Players:
+    """The players of one run, and where each is in its script."""
+
     def __init__(self, scripts: Sequence[Script], count: int, seconds: float) -> None:
         self.run, self.scripts, self.count = Run(seconds), scripts, count
         self.connections: list[Connection] = []

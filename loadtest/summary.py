@@ -19,6 +19,8 @@ _LATE_MS, _LATE_PART = 2.0, 0.5
 
 @dataclass(frozen=True)
 class Summary:
+    """A run's rate, latencies, errors and accuracy."""
+
     players: int
     posts_a_second: float
     p50_ms: float

@@ -28,6 +28,8 @@ _WHOLE = np.ones((1, 1), np.float32)
 
 @dataclass(slots=True)
 class Query:
+    """What a player asks: which tiles, of which video, in which windows."""
+
     tiling: Tiling
     position: float = 0.0
     rate: float = 1.0
@@ -62,6 +64,8 @@ class Answers(NamedTuple):
 
 
 class Predictor:
+    """A model file, with the steps before and after its network."""
+
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.contract = runner.info.contract

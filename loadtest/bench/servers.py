@@ -28,6 +28,8 @@ _IN_FLIGHT = (CONNECTIONS, 256)
 
 
 class _Row(NamedTuple):
+    """One server's figures in one round."""
+
     name: str
     peaks: list[float]  # posts a second, for each of `_IN_FLIGHT`
     idle_ms: float

@@ -23,11 +23,15 @@ MAX_ID_LENGTH = 256
 
 
 class _Header(BaseModel):
+    """What every version of the first line has."""
+
     format: Literal["foreview-cube"]
     version: int
 
 
 class CubeInfo(_Header):
+    """A cube file's first line."""
+
     video: str = Field(min_length=1, max_length=MAX_ID_LENGTH)
     seconds: int = Field(ge=1, le=MAX_SECONDS)
     source: str = Field(max_length=1000)  # in words: what the maps were made from
@@ -35,6 +39,8 @@ class CubeInfo(_Header):
 
 @dataclass(frozen=True)
 class Cube:
+    """A video's content saliency, as bytes."""
+
     info: CubeInfo
     maps_SHW: Ints
 

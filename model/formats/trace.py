@@ -41,6 +41,8 @@ class Trace:
 
 @dataclass(frozen=True)
 class Video:
+    """One video of a set, with all of its viewers' traces."""
+
     set: str
     name: str
     traces: list[Trace]

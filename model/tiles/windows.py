@@ -25,6 +25,8 @@ _FAR_S = 3600.0
 
 
 class Sampling(NamedTuple):
+    """The instants that stand for each window, and their weights."""
+
     ahead_QWS: Floats
     # The part of its window that each instant stands for.
     part_S: Floats

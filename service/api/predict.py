@@ -1,6 +1,5 @@
 """`POST /v1/sessions/{id}/predict`."""
 
-
 from fastapi import APIRouter, Request, Response, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer

@@ -9,6 +9,8 @@ from service.errors import Cause
 
 
 class Window(BaseModel):
+    """The prediction for one span of media time."""
+
     start: float
     end: float
     yaw: float = Field(description="The likeliest direction: 0 at the frame's centre, + right.")
@@ -22,6 +24,8 @@ class Window(BaseModel):
 
 
 class Reply(BaseModel):
+    """The answer to a post."""
+
     model: str
     kind: Kind
     grid: tuple[int, int] | None = Field(description="Null with `srd` or `cube`.")
@@ -36,11 +40,15 @@ class Reply(BaseModel):
 
 
 class Fault(BaseModel):
+    """Why a request was refused."""
+
     cause: str = Field(description="; ".join(f"`{c.name}`: {c.meaning}" for c in Cause))
     field: str | None
     message: str
 
 
 class ErrorReply(BaseModel):
+    """The body of every error."""
+
     error: Fault
     seq: int | float | None = None

@@ -18,6 +18,8 @@ _FEW_VIDEOS = 5
 
 @dataclass(frozen=True)
 class Split:
+    """A run's training and validation videos."""
+
     training: list[Video]
     validation: list[Video]
     # Where viewers are held out, not videos: who they are. `training` lacks their traces.

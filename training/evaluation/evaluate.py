@@ -25,6 +25,8 @@ Listener: TypeAlias = Callable[[Case, str, Forecast, Mapping[str, Floats]], None
 
 @runtime_checkable
 class _Annotated(Protocol):
+    """A forecaster that has notes for the report."""
+
     def notes(self, videos: Sequence[Video]) -> list[str]:
         """What a reader of this predictor's scores on these videos must know."""
 

@@ -20,6 +20,8 @@ FILE_NAME = "checkpoint.pt"
 
 @dataclass
 class Checkpoint:
+    """A run after some step, with its best weights so far."""
+
     config: Config
     # What it trains and validates on, as the model file will state it.
     data: dict[str, Any]

@@ -19,6 +19,8 @@ _FINE_TUNING = {
 
 
 class Config(BaseModel, frozen=True, extra="forbid"):
+    """A run's network, data and schedule."""
+
     seed: int = Field(default=0, ge=0)
     network: Preset = Realtime()
 

@@ -23,6 +23,8 @@ _INSTANTS_A_PART = 6
 
 
 class Objective(NamedTuple):
+    """A preset's loss, and the instants that it is taken at."""
+
     # Which instants of a batch to score.
     instants: Callable[[np.random.Generator, Contract], Floats]
     loss: Callable[[tuple[Tensor, Tensor], Batch, Contract], Tensor]

@@ -14,6 +14,8 @@ from service.process import reuse_freed_memory
 
 @dataclass(frozen=True)
 class Process:
+    """This process's device, and its place among those that train together."""
+
     device: torch.device
     rank: int = 0
     count: int = 1

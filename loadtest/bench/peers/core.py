@@ -34,6 +34,8 @@ return results
 
 
 class Core:
+    """A peer's model, tiling and saliency."""
+
     def __init__(self) -> None:
         self.predictor, self.tiling = Predictor(Runner(device="cpu")), build_tiling(TilingKey())
         cubes, self.videos = Cubes(open_database(Path(os.environ["PEER_DATA"]))), {}

@@ -14,6 +14,8 @@ append = Redis.from_url(os.environ["PEER_REDIS"]).register_script(APPEND)
 
 
 class Pose(BaseModel):
+    """One of a post's poses."""
+
     t: float
     x: float
     y: float
@@ -22,6 +24,8 @@ class Pose(BaseModel):
 
 
 class Post(BaseModel):
+    """The request, read by pydantic as tutorials do."""
+
     video: str
     position: float
     poses: list[Pose]

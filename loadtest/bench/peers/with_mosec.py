@@ -11,6 +11,8 @@ from loadtest.bench.peers.core import APPEND, Core
 
 
 class Predict(mosec.Worker):
+    """mosec's worker, which gets a batch at a time."""
+
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.core = Core()

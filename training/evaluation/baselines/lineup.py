@@ -6,7 +6,7 @@ from pathlib import Path
 
 from model.formats.trace import Video
 from training.evaluation.baselines.cluster import cluster
-from training.evaluation.baselines.panosalnet import PanoSalNet, lessons_in
+from training.evaluation.baselines.panosalnet import PanoSalNet, training_cases
 from training.evaluation.baselines.parima import Parima
 from training.evaluation.baselines.tracks import read_tracks
 from training.evaluation.baselines.velocity import damped_velocity
@@ -29,7 +29,7 @@ def baselines(
         "PARIMA": Parima(read_tracks(objects) if objects else {}),
         "Cluster": cluster,
     }
-    if lstm and lessons_in(unscored):
+    if lstm and training_cases(unscored):
         return found | {"PanoSalNet's LSTM": PanoSalNet.trained(unscored, cache)}
     need = "videos to train on that are not scored" if lstm else "the default --grid and --fov"
     log.warning("PanoSalNet's LSTM is left out: it needs %s", need)

@@ -54,6 +54,8 @@ _HEAD_TT = torch.tensor((np.exp(-(_APART_2TT**2) / 2) * (_APART_2TT <= 2)).prod(
 
 
 class Network(nn.Module):
+    """The LSTM, from past tiles and attention to future tiles."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lstm = nn.LSTM(2 * len(TILES), _UNITS, num_layers=2, batch_first=True)
@@ -71,6 +73,8 @@ class Network(nn.Module):
 
 @dataclass(frozen=True)
 class PanoSalNet:
+    """The baseline, with a trained `Network`."""
+
     network: Network
     steps: int
     videos: int
@@ -78,20 +82,20 @@ class PanoSalNet:
     @classmethod
     def trained(cls, videos: Sequence[Video], cache: Path, steps: int = STEPS) -> "PanoSalNet":
         """Trained on those that are not test videos, unless the `cache` folder has the weights."""
-        lessons = lessons_in(videos)
-        if not lessons:
+        examples = training_cases(videos)
+        if not examples:
             raise ForeviewError("PanoSalNet's LSTM has no video to train on")
-        path = cache / f"panosalnet-{_digest(lessons, steps)}.pt"
+        path = cache / f"panosalnet-{_digest(examples, steps)}.pt"
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             network = Network()
             try:
                 network.load_state_dict(torch.load(path, weights_only=True))
             except (FileNotFoundError, EOFError, RuntimeError, pickle.UnpicklingError):
-                _train(network, lessons, steps)
+                _train(network, examples, steps)
                 with atomic_write(path) as file:
                     torch.save(network.state_dict(), file)
-        return cls(network.eval(), steps, len({case.video.key for case in lessons}))
+        return cls(network.eval(), steps, len({case.video.key for case in examples}))
 
     def __call__(self, case: Case) -> Forecast:
         tile_NP, saliency_NST, column_N = _inputs(case)
@@ -121,13 +125,13 @@ class PanoSalNet:
         ]
 
 
-def lessons_in(videos: Sequence[Video]) -> list[Case]:
+def training_cases(videos: Sequence[Video]) -> list[Case]:
     return list(cases([video for video in videos if not video.matches(TEST_VIDEOS)], clips=False))
 
 
-def _digest(lessons: Sequence[Case], steps: int) -> str:
+def _digest(examples: Sequence[Case], steps: int) -> str:
     """Names the weights by all that they depend on: the data, and this file."""
-    data = [(case.video.key, len(case.trace.t), float(case.trace.yaw_deg[-1])) for case in lessons]
+    data = [(case.video.key, len(case.trace.t), float(case.trace.yaw_deg[-1])) for case in examples]
     return hashlib.sha256(repr((data, steps)).encode() + Path(__file__).read_bytes()).hexdigest()[
         :12
     ]
@@ -148,8 +152,8 @@ def _turn(tile: Ints, columns: Ints) -> Ints:
     return turned
 
 
-def _train(network: Network, lessons: Sequence[Case], steps: int) -> None:
-    tile_NP, saliency_NST, target_NI = _samples(lessons, steps * _BATCH)
+def _train(network: Network, examples: Sequence[Case], steps: int) -> None:
+    tile_NP, saliency_NST, target_NI = _samples(examples, steps * _BATCH)
     optimizer = torch.optim.RMSprop(network.parameters(), _LEARNING_RATE, alpha=0.9)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for _ in trange(steps, desc="training PanoSalNet's LSTM", disable=None, leave=False):
@@ -161,12 +165,12 @@ def _train(network: Network, lessons: Sequence[Case], steps: int) -> None:
         schedule.step()
 
 
-def _samples(lessons: Sequence[Case], most: int) -> list[Tensor]:
+def _samples(examples: Sequence[Case], most: int) -> list[Tensor]:
     """Inputs and true tiles, for a few moments each of many traces."""
     rng, parts = np.random.default_rng(0), []
-    share = max(_MOMENTS_A_TRACE, most // len(lessons))
-    for index in rng.permutation(len(lessons))[: max(most // share, 1)]:
-        whole = lessons[int(index)]
+    share = max(_MOMENTS_A_TRACE, most // len(examples))
+    for index in rng.permutation(len(examples))[: max(most // share, 1)]:
+        whole = examples[int(index)]
         case = replace(whole, second_N=np.sort(rng.permutation(whole.second_N)[:share]))
         tile_NP, saliency_NST, column_N = _inputs(case)
         target_NI = tile_index(*case.truth(_AHEAD_I), *GRID)

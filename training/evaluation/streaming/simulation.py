@@ -37,6 +37,8 @@ class Viewing(NamedTuple):
 
 @dataclass
 class _Player:
+    """A simulated player that fetches tiles by a forecast."""
+
     link: Link
     buffer_s: float
     clock_s: float = 0.0
