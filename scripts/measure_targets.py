@@ -8,6 +8,7 @@ N moments · W windows · T tiles
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby, product
 from pathlib import Path
 
@@ -53,8 +54,9 @@ def main(paths: list[Path], model_file: Path) -> bool:
         asked = list(members)
         real = {grid: real_shares(asked, grid) for grid in GRIDS}
         for grid, viewers in product(GRIDS, (0, MAX_AUDIENCE)):
-            model = ModelForecaster(predictor, viewers, grid=grid)
-            share_NWT = np.concatenate([model.ask(c, ("share", windows_W2))[0][0] for c in asked])
+            model = ModelForecaster(predictor, viewers)
+            on_grid = (replace(case, grid=grid) for case in asked)
+            share_NWT = np.concatenate([model.ask(c, ("share", windows_W2))[0][0] for c in on_grid])
             for window, ahead_s in enumerate(AHEAD_S):
                 found = [outcome(share_NWT[:, window], real[grid][:, window], t) for t in TARGETS]
                 margins += [sharp - t for (sharp, _), t in zip(found, TARGETS, strict=True)]

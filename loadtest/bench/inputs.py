@@ -34,6 +34,13 @@ _KINDS: dict[str, Callable[[dict[str, Any]], Mapping[str, Any]]] = {
     "share on 60×30, 75°×60°": lambda _: {"kind": "share", "grid": [60, 30], "fov": [75, 60]},
     "Cube faces": lambda _: {"cube": True},
     "24 SRD tiles and a plan": lambda _: {"srd": _SRD, "ladder": [2e5, 6e5, 2e6], "budget": 2e7},
+    "24 SRD tiles, a target, one window, no probabilities": lambda post: (
+        {"srd": _SRD, "ladder": [0, 6e5], "target": 0.95, "tiles": False, **_windows(1, 1)(post)}
+    ),
+    "6×4 of an equi-angular frame": lambda _: {"grid": [6, 4], "projection": "equiangular"},
+    "6×4 in stereo, and a plan": lambda _: (
+        {"grid": [6, 4], "stereo": "top-bottom", "ladder": [2e5, 6e5, 2e6], "target": 0.95}
+    ),
 }
 
 

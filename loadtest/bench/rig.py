@@ -103,6 +103,40 @@ class Rig(ExitStack):
             yield server
 
     @contextmanager
+    def cluster(self) -> Iterator[Server]:
+        """Three shards of Redis Cluster, all on the load's core. Gives one of them."""
+        with ExitStack() as stack:
+            nodes = []
+            for _ in range(3):
+                own = (
+                    "--cluster-port",
+                    str(free_port()),
+                    "--cluster-config-file",
+                    secrets.token_hex(4),
+                )
+                command = (
+                    "redis-server",
+                    "--bind",
+                    "127.0.0.1",
+                    "--save",
+                    "",
+                    "--cluster-enabled",
+                    "yes",
+                )
+                nodes.append(
+                    stack.enter_context(self.serving((*command, *own, "--port"), self.load_core))
+                )
+            create = [
+                "redis-cli",
+                "--cluster",
+                "create",
+                *(f"127.0.0.1:{node.port}" for node in nodes),
+            ]
+            subprocess.run([*create, "--cluster-yes"], check=True, capture_output=True)
+            time.sleep(2)  # a new cluster refuses writes for this long
+            yield nodes[0]
+
+    @contextmanager
     def foreview(self, redis: Server, database: str | None = None) -> Iterator[Server]:
         storage = ("--database", database) if database else ("--data", str(self.data))
         options = ("--redis", redis_url(redis), *storage, "--device", "cpu")

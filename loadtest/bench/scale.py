@@ -1,4 +1,4 @@
-"""Many videos, a long video, and many sessions."""
+"""Many videos, long videos, many sessions, and a Redis Cluster."""
 
 from dataclasses import replace
 from time import perf_counter
@@ -9,8 +9,12 @@ from redis import Redis
 
 from loadtest.bench.rig import Rig, redis_url
 from loadtest.connections import Target
+from loadtest.generator import on_schedule, run_load
 from loadtest.scripts import Script, altered
+from loadtest.summary import summarise
+from model.features import audience
 from model.formats.cube import Cube
+from service.storage.audiences import Audiences
 from service.storage.cubes import Cubes
 from training.evaluation.tables import markdown
 
@@ -69,7 +73,46 @@ def measure(rig: Rig) -> str:
         "Worker, MB",
         "Redis, bytes a live session",
     ]
-    return markdown(headings, rows)
+    return "\n\n".join([markdown(headings, rows), _long_videos(rig), _cluster(rig)])
+
+
+def _long_videos(rig: Rig) -> str:
+    """Each hour-long video has a cube and an audience, which together would overfill the cache."""
+    hour = Cube.of("hour", np.random.default_rng(0).random((3600, 9, 16)), "noise")
+    sums_SC = np.tile(audience.look_maps(np.arange(4000, 4010)).sum(axis=0), (3600, 1))
+    for video in (f"hour-{number}" for number in range(100)):
+        Cubes(rig.database).write(
+            Cube(hour.info.model_copy(update={"video": video}), hour.maps_SHW)
+        )
+        Audiences(rig.database).seed(video, np.arange(3600), sums_SC, sums_SC)
+    long = [_moved(s, f"hour-{number}", 35 * number) for number, s in enumerate(rig.scripts[:100])]
+    rows = []
+    with rig.redis() as redis, rig.foreview(redis) as server:
+        for name, scripts in (
+            ("20 videos of a minute", rig.scripts),
+            ("100 videos of an hour", long),
+        ):
+            run = summarise(
+                run_load(on_schedule(Target(server.url), scripts, 100, rig.seconds)), 100
+            )
+            rows.append(
+                [name, f"{run.p50_ms:.1f}", f"{run.p99_ms:.1f}", f"{server.megabytes():.0f}"]
+            )
+    return markdown(["100 viewers of", "p50, ms", "p99, ms", "Worker, MB"], rows)
+
+
+def _cluster(rig: Rig) -> str:
+    with (
+        rig.redis() as one,
+        rig.cluster() as shards,
+        rig.foreview(one) as a,
+        rig.foreview(shards) as b,
+    ):
+        peak_R2 = [
+            [rig.wrk(Target(server.url))[0] for server in (a, b)] for _ in range(rig.rounds + 1)
+        ]
+    ratio = np.median([clustered / single for single, clustered in peak_R2[1:]])
+    return f"With a three-shard Redis Cluster, the peak is {ratio:.2f} of that with one Redis."
 
 
 def _moved(script: Script, video: str, later_s: float) -> Script:

@@ -44,10 +44,10 @@ def measure(rig: Rig) -> str:
 
 
 def _most_viewers(rig: Rig, scripts: Sequence[Script], **env: str) -> list[str]:
-    secret, reply_bytes = secrets.token_hex(32), []
+    secret, reply_bytes = secrets.token_hex(32), list[int]()
     with rig.redis() as redis:
-        serve = (*FOREVIEW, "serve", "--redis", redis_url(redis), "--data", secrets.token_hex(4))
-        serve += ("--device", "cpu", "--drain-s", "0", "--port")
+        serve = [*FOREVIEW, "serve", "--redis", redis_url(redis), "--data", secrets.token_hex(4)]
+        serve += ["--device", "cpu", "--drain-s", "0", "--port"]
         with rig.serving(serve, None, None, FOREVIEW_SECRET=secret, **env) as server:
             target = Target(server.url, "websocket", token=partial(mint, secret, lifetime_s=3600))
 

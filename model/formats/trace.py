@@ -24,6 +24,7 @@ NAMES, NUMBERS = ("video", "viewer"), ("t", "x", "y", "z", "w")
 TAKE = "take"
 # A longer silence splits a trace: nobody knows where the head was meanwhile.
 MAX_GAP_S = 1.0
+_ROWS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -132,20 +133,14 @@ def set_of(path: Path, schema: pa.Schema) -> str:
 
 
 def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
-    table = _read_table(path)
-    set_name = set_of(path, table.schema)
-    video, viewer = (table[name].combine_chunks().dictionary_encode() for name in NAMES)
-    t, *xyzw = (table[name].to_numpy() for name in NUMBERS)
-    length = np.sqrt(sum(part * part for part in xyzw))
-    if not (sound := np.isfinite(t) & (np.abs(length - 1) < 0.1)).all():
-        row = int(np.argmin(sound)) + 1
-        raise ForeviewError(f"{path}: row {row} does not hold a time and a unit quaternion")
-    yaw, pitch = quaternion_angles(np.stack(xyzw).T)
-
+    set_name, table = _read_table(path)
+    video, viewer = (table[name].combine_chunks() for name in NAMES)
+    t, yaw, pitch = (table[name].to_numpy() for name in ("t", "yaw", "pitch"))
     owner = video.indices.to_numpy().astype(np.int64) << 32 | viewer.indices.to_numpy()
     if TAKE in table.column_names:
-        takes = table[TAKE].combine_chunks().dictionary_encode("encode").indices.to_numpy()
+        takes = table[TAKE].combine_chunks().indices.to_numpy()
         owner = np.unique(owner, return_inverse=True)[1] << 32 | takes
+    del table  # so that the traces below do not add to it in memory
     order = np.lexsort((t, owner))
     # Of poses that share a time, the last stands.
     order = order[np.append((np.diff(t[order]) > 0) | (np.diff(owner[order]) != 0), True)[: len(t)]]
@@ -156,21 +151,45 @@ def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
         yield set_name, video[rows[0]].as_py(), trace
 
 
-def _read_table(path: Path) -> pa.Table:
+def _read_table(path: Path) -> tuple[str, pa.Table]:
+    """The file's set, and its rows with each quaternion as yaw and pitch, read a part at a time."""
     try:
-        table = pq.read_table(path, page_checksum_verification=True)
-        metadata = table.schema.metadata or {}
-        if (version := metadata.get(VERSION_KEY, b"1")) != b"%d" % FORMAT_VERSION:
-            raise ForeviewError(
-                f"{path} has trace format version {version.decode(errors='replace')}, "
-                f"and this Foreview reads {FORMAT_VERSION}"
-            )
-        if missing := [name for name in NAMES + NUMBERS if name not in table.column_names]:
-            raise ForeviewError(f"{path} has no column named {', '.join(missing)}")
-        if empty := [name for name in NAMES if table[name].null_count]:
-            raise ForeviewError(f"{path} has rows with no {empty[0]}")
-        columns = [(n, pa.string()) for n in NAMES] + [(n, pa.float64()) for n in NUMBERS]
-        columns += [(TAKE, pa.string())] * (TAKE in table.column_names)
-        return table.select([name for name, _ in columns]).cast(pa.schema(columns, metadata))
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            schema = file.schema_arrow
+            _check_schema(path, schema)
+            columns = [name for name in (*NAMES, *NUMBERS, TAKE) if name in schema.names]
+            parts = [
+                _with_angles(path, batch, number * _ROWS_AT_ONCE)
+                for number, batch in enumerate(file.iter_batches(_ROWS_AT_ONCE, columns=columns))
+            ]
+        empty = [_with_angles(path, pa.RecordBatch.from_pylist([], schema), 0)] * (not parts)
+        return set_of(path, schema), pa.Table.from_batches(parts + empty)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ForeviewError(f"{path} is not a readable trace file: {error}") from None
+
+
+def _check_schema(path: Path, schema: pa.Schema) -> None:
+    if (version := (schema.metadata or {}).get(VERSION_KEY, b"1")) != b"%d" % FORMAT_VERSION:
+        raise ForeviewError(
+            f"{path} has trace format version {version.decode(errors='replace')}, "
+            f"and this Foreview reads {FORMAT_VERSION}"
+        )
+    if missing := [name for name in NAMES + NUMBERS if name not in schema.names]:
+        raise ForeviewError(f"{path} has no column named {', '.join(missing)}")
+
+
+def _with_angles(path: Path, batch: pa.RecordBatch, rows_before: int) -> pa.RecordBatch:
+    if empty := [name for name in NAMES if batch[name].null_count]:
+        raise ForeviewError(f"{path} has rows with no {empty[0]}")
+    t, *xyzw = (batch[name].cast(pa.float64()).to_numpy(zero_copy_only=False) for name in NUMBERS)
+    length = np.sqrt(sum(part * part for part in xyzw))
+    if not (sound := np.isfinite(t) & (np.abs(length - 1) < 0.1)).all():
+        row = rows_before + int(np.argmin(sound)) + 1
+        raise ForeviewError(f"{path}: row {row} does not hold a time and a unit quaternion")
+    yaw, pitch = quaternion_angles(np.stack(xyzw).T)
+    names = {
+        name: batch[name].cast(pa.string()).fill_null("").dictionary_encode()
+        for name in (*NAMES, TAKE)
+        if name in batch.schema.names
+    }
+    return pa.record_batch(names | {"t": t, "yaw": yaw, "pitch": pitch})

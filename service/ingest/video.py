@@ -21,9 +21,7 @@ _SIDES = (b"Width", b"Height")
 
 
 class Video:
-    """A video file that is open for decoding."""
-
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, path: Path) -> None:
         # FFmpeg would also play a photograph, a song's cover, or a text file as ANSI art.
         demuxer = container.format.name
         if demuxer == "image2" or demuxer.endswith("_pipe"):

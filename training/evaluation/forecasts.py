@@ -45,7 +45,6 @@ class ModelForecaster:
     predictor: Predictor
     audience: int = 0  # how many other viewers it may see
     cubes: Cubes | None = None
-    grid: tuple[int, int] = GRID
 
     def __call__(self, case: Case) -> Forecast:
         instants_W2 = np.concatenate([FRAMES_S, DIRECTION_S])[:, None].repeat(2, axis=1)
