@@ -27,6 +27,8 @@ _TILE_SCALE_DEG = 1.8
 
 
 class Paper(BaseModel, frozen=True, extra="forbid"):
+    """The published network, at its full size or a small one."""
+
     preset: Literal["paper"] = "paper"
     size: Literal["full", "small"] = "full"
     # A cube lasts ten frames.
@@ -126,6 +128,8 @@ class Maps(nn.Module):
 
 
 class PaperCMMST(nn.Module):
+    """CMMST as the paper gives it."""
+
     tiles_4C: Tensor
 
     def __init__(self, preset: Paper) -> None:

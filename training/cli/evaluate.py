@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +15,9 @@ from service.cli import options
 from service.ingest.terminal import printable
 
 if TYPE_CHECKING:
-    from model.formats.trace import Video
     from model.runner import Device
-    from training.evaluation.protocol import Case
     from training.evaluation.tables import Report
 
-_NAMED = 20
 # Click's own errors exit with 1 or 2.
 _REQUIREMENT_FAILED = 3
 _ACCEPTED = {"better": {"better"}, "not-worse": {"better", "not distinguishable"}}
@@ -111,6 +107,7 @@ def evaluate(
     from model.formats.trace import read_videos, trace_files
     from service.storage.cubes import Cubes
     from service.storage.deployments import Deployments
+    from training.cli import selection
     from training.data.content import cube_of
     from training.evaluation.contenders import load_models, model_rows
     from training.evaluation.evaluate import Listener, evaluate
@@ -137,10 +134,11 @@ def evaluate(
     )
     videos = read_videos(traces)
     asked = [
-        replace(case, grid=grid, fov_deg=fov) for case in _choose(videos, patterns, whole, far)
+        replace(case, grid=grid, fov_deg=fov)
+        for case in selection.choose(videos, patterns, whole, far)
     ]
     if held_out:
-        asked = _held_out(asked, videos, held_out)
+        asked = selection.held_out(asked, videos, held_out)
     scored = {case.video.key: case.video for case in asked}
     unscored = [video for video in videos if video.key not in scored]
     rivals: dict[str, Forecaster] = {"still": still}
@@ -184,64 +182,6 @@ def evaluate(
         results.add(verdict.result)
     if require and not results <= _ACCEPTED[require]:
         raise SystemExit(_REQUIREMENT_FAILED)
-
-
-def _held_out(asked: list["Case"], videos: Sequence["Video"], run: Path) -> list["Case"]:
-    from training.data.split import was_trained_on
-    from training.fit.checkpoint import Checkpoint
-
-    state = Checkpoint.load(run)
-    learned = was_trained_on(videos, state.config, state.data)
-    if unseen := [case for case in asked if not learned(case.video, case.trace.viewer)]:
-        return unseen
-    raise ForeviewError(f"{run} trained on all that could be scored in these traces")
-
-
-def _choose(
-    videos: Sequence["Video"], patterns: Sequence[str], whole: bool, far: bool
-) -> list["Case"]:
-    from training.evaluation.protocol import cases
-
-    for pattern in patterns:
-        named = [video for video in videos if video.matches([pattern])]
-        if not named:
-            raise ForeviewError(f"no video matches {pattern!r}; the first is {videos[0].key!r}")
-        if not any(cases(named, not whole)) and any(cases(named, clips=False)):
-            raise ForeviewError(f"{pattern!r} has no test clip: add --whole to score it")
-    chosen = [video for video in videos if not patterns or video.matches(patterns)]
-    if asked := list(cases(chosen, not whole, far)):
-        if left_out := _too_short(chosen, whole):
-            click.echo(left_out, err=True)
-        return asked
-    if any(cases(chosen, clips=False)):
-        raise ForeviewError("these traces hold none of their set's test clips: add --whole")
-    raise ForeviewError(f"nothing to score. {_too_short(chosen, whole)}")
-
-
-def _too_short(videos: Sequence["Video"], whole: bool) -> str:
-    """The viewings, and the parts of others, in which no moment can be scored."""
-    from training.evaluation.protocol import TEST_CLIPS, cases
-
-    left_out: dict[str, list[str]] = {"viewings": [], "parts of viewings": []}
-    for video in videos:
-        if not whole and video.name not in TEST_CLIPS.get(video.set, [video.name]):
-            continue
-        scored = Counter(case.trace.viewer for case in cases([video], not whole))
-        for viewer, traces in Counter(trace.viewer for trace in video.traces).items():
-            if scored[viewer] < traces:
-                kind = "parts of viewings" if scored[viewer] else "viewings"
-                left_out[kind].append(f"{viewer!r} in {video.key!r}")
-    lines = [
-        f"Left out {kind}: {len(names):,} ({', '.join(names[:_NAMED])}"
-        f"{', …' if names[_NAMED:] else ''})\n"
-        for kind, names in left_out.items()
-        if names
-    ]
-    why = (
-        "A trace must cover one second before a moment and five after, with no silence of over "
-        "1 s. If a log has rows only on movement, import it with --gaps hold."
-    )
-    return "".join(lines) + why if lines else ""
 
 
 def _tables(report: "Report", far: bool, details: bool, per_video: bool) -> Iterator[str]:
