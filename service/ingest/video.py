@@ -21,6 +21,8 @@ _SIDES = (b"Width", b"Height")
 
 
 class Video:
+    """The picture stream of an open video file."""
+
     def __init__(self, container: InputContainer, path: Path) -> None:
         # FFmpeg would also play a photograph, a song's cover, or a text file as ANSI art.
         demuxer = container.format.name

@@ -97,7 +97,10 @@ def assert_faces_what_it_shows(page, yaw):
 @pytest.mark.parametrize("once_a_segment", [True, False])
 def test_dash_js_follows_the_plan_with_one_sound_and_a_short_buffer(page, run, once_a_segment):
     script = snippet("Tiled DASH in ten lines")
-    if not once_a_segment:
+    if once_a_segment:
+        # At 0.95 the plan also keeps a tile where the viewer dwelt before the turn.
+        script = script.replace("target: 0.95", "target: 0.75")
+    else:
         script = re.sub(r", { segmentS.*}", "", script).replace("target: 0.95", "budget: 5e5")
     fetched = []
     page.on("request", lambda r: fetched.extend(re.findall(r"/(\d+)-(\d+)\.m4s", r.url)))
