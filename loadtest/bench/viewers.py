@@ -15,7 +15,8 @@ from loadtest.summary import Summary, summarise
 from service.api.auth import mint
 from training.evaluation.tables import markdown
 
-_P99_MS = 10
+# The client asks at least 100 ms before it needs a plan.
+_P99_LIMITS_MS = (10, 100)
 _TILES = {
     "srd": [f"0,{x},{y},1,1,6,4" for y in range(4) for x in range(6)],
     "ladder": [[2e5, 6e5, 2e6]] * 24,
@@ -32,18 +33,20 @@ def _segments(post: dict[str, Any], first: int, count: int) -> dict[str, Any]:
 def measure(rig: Rig) -> str:
     """With `rig.earlier`, also 0.2.0, whose client asked for six windows five times a second."""
     once = write_scripts(rig.videos, 200, _TILES | {"target": 0.95, "tiles": False}, 1)
-    rows = [
-        ["This version", *_most_viewers(rig, altered(once, partial(_segments, first=2, count=1)))]
-    ]
-    if rig.earlier:
-        often = write_scripts(rig.videos, 200, _TILES | {"budget": 2e7})
-        often = altered(often, partial(_segments, first=0, count=6))
-        rows.append(["0.2.0", *_most_viewers(rig, often, PYTHONPATH=str(rig.earlier))])
-    headings = ["Version", f"Viewers a core at a p99 of {_P99_MS} ms", "Their p50, ms"]
+    once = altered(once, partial(_segments, first=2, count=1))
+    often = write_scripts(rig.videos, 200, _TILES | {"budget": 2e7})
+    often = altered(often, partial(_segments, first=0, count=6))
+    rows = []
+    for p99_ms in _P99_LIMITS_MS:
+        rows.append([f"{p99_ms} ms", "This version", *_most_viewers(rig, once, p99_ms)])
+        if rig.earlier:
+            earlier = _most_viewers(rig, often, p99_ms, PYTHONPATH=str(rig.earlier))
+            rows.append(["", "0.2.0", *earlier])
+    headings = ["Within a p99 of", "Version", "Viewers a core", "Their p50, ms"]
     return markdown([*headings, "Egress a viewer, kbit/s", "Worker, MB"], rows)
 
 
-def _most_viewers(rig: Rig, scripts: Sequence[Script], **env: str) -> list[str]:
+def _most_viewers(rig: Rig, scripts: Sequence[Script], p99_ms: float, **env: str) -> list[str]:
     secret, reply_bytes = secrets.token_hex(32), list[int]()
     with rig.redis() as redis:
         serve = [*FOREVIEW, "serve", "--redis", redis_url(redis), "--data", secrets.token_hex(4)]
@@ -64,9 +67,9 @@ def _most_viewers(rig: Rig, scripts: Sequence[Script], **env: str) -> list[str]:
                 )
                 return summaries[len(summaries) // 2]
 
-            tries = search(try_with, 2000 // scripts[0].posts_a_second, _P99_MS)
+            tries = search(try_with, 2000 // scripts[0].posts_a_second, p99_ms)
             megabytes = server.megabytes()
-    best = max((s for s in tries if s.holds(_P99_MS)), key=lambda s: s.players, default=None)
+    best = max((s for s in tries if s.holds(p99_ms)), key=lambda s: s.players, default=None)
     kilobits = (mean(reply_bytes) + _OVERHEAD_BYTES) * 8 * scripts[0].posts_a_second / 1000
     held = [f"{best.players:,}", f"{best.p50_ms:.1f}"] if best else ["0", "–"]
     return [*held, f"{kilobits:.1f}", f"{megabytes:.0f}"]
