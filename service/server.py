@@ -33,8 +33,9 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         # Start-up's objects never die, so the collector can skip them. Posts in flight are freed
         # without it, so it runs only once far more objects have piled up than those hold.
+        # Closed sockets wait for a full collection, which is due after about a thousand new ones.
         gc.freeze()
-        gc.set_threshold(20_000, 1, 20)
+        gc.set_threshold(20_000, 1, 5)
         for listener in sockets or []:
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)

@@ -3,6 +3,7 @@
 N segments that a viewer watched · T tiles
 """
 
+import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from http.client import HTTPConnection
@@ -47,14 +48,13 @@ class Client:
     ) -> None:
         self._link, self._watched, self._lead_s = link, watched, lead_s(round_trip_s)
         self._viewers = sorted({viewing.trace.viewer for viewing in watched})
-        self._sessions = 0
-        self.model = ""
+        self._session = self.model = ""
 
     def teach_audiences(self) -> None:
         for viewer in self._viewers:
             others = [other for other in self._viewers if other != viewer][:_AUDIENCE]
             for trace in (v.trace for v in self._watched if v.trace.viewer in others):
-                self._sessions += 1
+                self._session = secrets.token_hex(8)
                 for start_s in np.arange(trace.t[0], trace.t[-1], 5):
                     t = self._pose_times(trace, start_s, start_s + 5)
                     self._post(trace, t, {"video": self._video(viewer), "windows": []})
@@ -93,7 +93,7 @@ class Client:
         fields: Mapping[str, Any],
     ) -> Iterator[tuple[Any, int]]:
         """In a new session, asks just before each moment about the segments so far ahead of it."""
-        self._sessions += 1
+        self._session = secrets.token_hex(8)
         # The service closes a connection that has been idle for long.
         self._link.close()
         for now in moments:
@@ -113,7 +113,7 @@ class Client:
         """The reply, and the bytes that both take on a WebSocket."""
         post = {**fields, "poses": as_poses(trace, t), "position": max(t[-1], 0)}
         body = orjson.dumps(post, option=orjson.OPT_SERIALIZE_NUMPY)
-        self._link.request("POST", f"/v1/sessions/viewer-{self._sessions}/predict", body)
+        self._link.request("POST", f"/v1/sessions/{self._session}/predict", body)
         answer = self._link.getresponse().read()
         if "error" in (reply := orjson.loads(answer)):
             raise ForeviewError(f"the service refused a post: {reply['error']['message']}")
