@@ -202,6 +202,20 @@ def test_a_model_file_reads_back_into_torch_and_a_changed_network_is_noticed(pat
         check_parity(network, runner)
 
 
+def test_one_wrong_direction_fails_the_export():
+    base = BaseModelFile.read(SHIPPED_MODEL)
+    network = base.preset.build()
+    network.load_state_dict(base.weights)
+
+    def one_wrong(*inputs):
+        mixture, direction = network(*inputs)
+        direction[0, 0, 0] += 5
+        return mixture, direction
+
+    with pytest.raises(ForeviewError, match="direction differs from torch"):
+        check_parity(one_wrong, Runner(SHIPPED_MODEL, "cpu"))
+
+
 @pytest.mark.parametrize("config", ["realtime", "paper-small"])
 def test_a_network_makes_no_tensor_on_another_device(config):
     """On a GPU, one made on the CPU would stop training. Fake tensors check this without one."""

@@ -79,8 +79,8 @@ def check_parity(network: torch.nn.Module, runner: Runner) -> None:
         for name, ours, theirs in zip(
             model_file.OUTPUTS, runner.run(inputs), expected, strict=True
         ):
-            # A direction may be that of the likeliest tile, where rounding decides a near tie.
-            needed = 0.9 if name == "direction" else 1
+            # The paper's direction is its likeliest tile's, where rounding decides a near tie.
+            needed = 0.9 if (runner.info.preset, name) == ("paper", "direction") else 1
             if ours.shape != theirs.shape or np.isclose(ours, theirs, 2e-3, 5e-3).mean() < needed:
                 raise ForeviewError(
                     f"the export's {name} differs from torch's in a batch of {count}"
