@@ -134,7 +134,7 @@ def evaluate(
     )
     videos = read_videos(traces)
     asked = [
-        replace(case, grid=grid, fov_deg=fov)
+        replace(case, grid=grid, fov_deg=fov, calibration=details or bool(json_file))
         for case in selection.choose(videos, patterns, whole, far)
     ]
     if held_out:

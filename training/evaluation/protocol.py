@@ -55,6 +55,7 @@ class Case:
     far: bool = False  # whether the windows at `FAR_S` are scored too
     grid: tuple[int, int] = GRID
     fov_deg: tuple[int, int] = FOV_DEG
+    calibration: bool = True  # whether to score it for the next five seconds, which is slow
 
     def past(self) -> tuple[Records, Ints, Floats]:
         """The poses that a player had sent by each moment, their moment, and the newest's time."""

@@ -32,7 +32,7 @@ class Judge:
     def totals(self, forecast: Forecast, scores: dict[str, Floats]) -> Totals:
         totals = {name: rows.sum(axis=0) for name, rows in scores.items()}
         totals["predictions"] = np.array(len(self._case.second_N))
-        if forecast.visible_N5T is not None:
+        if forecast.visible_N5T is not None and self._case.calibration:
             totals["calibration"] = bin_sums(forecast.visible_N5T, self._seen)
         if (far_N := self._far_N).any() and forecast.far_rank_N2T is not None:
             totals["far_predictions"] = np.array(far_N.sum())

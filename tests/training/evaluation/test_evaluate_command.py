@@ -53,6 +53,13 @@ def test_every_table(run, trace_file, crowd):
         assert words in output
 
 
+def test_scores_and_details_are_the_same_with_and_without_a_report(command, run, trace_file, crowd):
+    file = trace_file(crowd())
+    output, _ = run(file, "--details")
+    assert command("evaluate", file, "--details", "--device", "cpu") == output
+    assert output.startswith(command("evaluate", file, "--device", "cpu"))
+
+
 def test_a_model_is_no_different_from_its_copy(run, trace_file, crowd):
     copy = shutil.copy(SHIPPED_MODEL, "copy.onnx")
     output, report = run(trace_file(crowd()), "--model", SHIPPED_MODEL, "--model", copy)
