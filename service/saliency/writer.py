@@ -14,7 +14,8 @@ from service.telemetry import metrics
 log = logging.getLogger("foreview.storage")
 
 SAVE_EVERY_S = 1.0
-# While the database is away, this many looks wait, in some 40 MB. Later ones are dropped.
+# While the database is away, this many looks wait, and later ones are dropped. They take some
+# 40 MB, or 370 MB if each has its own copy of the longest video id.
 _MAX_WAITING = 300_000
 _MAX_A_TRANSACTION = 10_000
 

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sql
@@ -28,6 +28,9 @@ log = logging.getLogger("foreview.storage")
 # Past this many viewers, a second takes new counts with a chance that falls with their square.
 SAMPLED_FROM = 200
 _EVICT_EVERY_S = 60
+# Every row repeats its video's id, so a long id can make a row ten times its usual size. Toward
+# the limit, a second therefore counts once for each this many bytes of its id, or part of them.
+_ID_BYTES_A_SECOND = 64
 # A writer that has been silent for this long has no transaction left to retry.
 _WRITER_KEPT_S = 30 * 24 * 3600
 # By a stored map's length. Most seconds have few viewers, whose sums fit in one byte or two.
@@ -107,13 +110,13 @@ class Audiences:
             if not link.scalar(turn.returning(FACTS.c.name)):
                 return 0
             link.execute(WRITERS.delete().where(WRITERS.c.touched < now - _WRITER_KEPT_S))
-        learned = sql.select(AUDIENCE.c.video, AUDIENCE.c.second).where(~AUDIENCE.c.seeded)
+        weight = (self._database.byte_length(AUDIENCE.c.video) - 1) // _ID_BYTES_A_SECOND + 1
         with self._database.transaction() as link:
-            held = link.execute(learned.with_only_columns(sql.func.count())).scalar_one()
+            held = link.scalar(sql.select(sql.func.sum(weight)).where(~AUDIENCE.c.seeded)) or 0
         if held <= most_seconds:
             return 0
-        least = learned.order_by("viewers", "touched").limit(held - most_seconds * 9 // 10)
-        doomed = sql.tuple_(*learned.selected_columns).in_(least) & ~AUDIENCE.c.seeded
+        least = _least_watched(weight, held - most_seconds * 9 // 10)
+        doomed = sql.tuple_(*AUDIENCE.c["video", "second"]).in_(least) & ~AUDIENCE.c.seeded
         with self._database.transaction(write=True) as link:
             return link.execute(AUDIENCE.delete().where(doomed)).rowcount
 
@@ -157,6 +160,16 @@ def _narrow(sums_SC: Ints) -> list[bytes]:
         sums.astype("u1" if peak < 2**8 else "<u2" if peak < 2**16 else "<u4").tobytes()
         for sums, peak in zip(sums_SC, peaks, strict=True)
     ]
+
+
+def _least_watched(weight: sql.ColumnElement[int], total: int) -> sql.Select[Any]:
+    """The learned seconds that are first to go, as many as it takes to weigh `total`."""
+    learned = sql.select(*AUDIENCE.c["video", "second", "viewers", "touched"], weight.label("own"))
+    # Each weighs at least 1, so the limit leaves out none that are needed, and shortens the sort.
+    first = learned.where(~AUDIENCE.c.seeded).order_by("viewers", "touched").limit(total).subquery()
+    so_far = sql.func.sum(first.c.own).over(order_by=first.c["viewers", "touched"], rows=(None, 0))
+    summed = sql.select(first, (so_far - first.c.own).label("before")).subquery()
+    return sql.select(*summed.c["video", "second"]).where(summed.c.before < total)
 
 
 def _claim(database: Database) -> sql.Executable:

@@ -160,6 +160,12 @@ class Database:
         ]
         return sql.select(*columns).cte().prefix_with("MATERIALIZED")
 
+    def byte_length(self, text: sql.ColumnElement[str]) -> sql.ColumnElement[int]:
+        """The length of a text in UTF-8. SQLite has `octet_length` only from version 3.43."""
+        if self._postgres:
+            return sql.func.octet_length(text, type_=sql.Integer)
+        return sql.func.length(sql.cast(text, LargeBinary), type_=sql.Integer)
+
     def stop_writers(self, link: sql.Connection) -> None:
         """Workers' saves wait until this write transaction ends, as in SQLite they always do."""
         if self._postgres:

@@ -1,5 +1,6 @@
 """One contract for audience sums, on SQLite and on PostgreSQL."""
 
+import math
 import random
 import subprocess
 import sys
@@ -116,6 +117,31 @@ def test_past_its_limit_the_least_watched_go_and_never_the_seeded(database):
     kept = {video: len(audiences.read(video)) for video in ("seeded", "real", "old", "new")}
     assert kept == {"seeded": 500, "real": 100, "old": 300, "new": 500}
     assert Audiences(database).evict(1) == 0, "another worker's turn comes a minute later"
+
+
+@pytest.mark.parametrize(
+    ("video", "weight"),
+    [("v" * 64, 1), ("v" * 65, 2), ("\\" * 256, 4), ("%\0" * 128, 12), ("🦏" * 256, 16)],
+    ids=["64 bytes", "65 bytes", "backslashes", "escaped", "longest"],
+)
+def test_a_second_counts_once_for_each_64_bytes_of_its_id(database, video, weight):
+    audiences, seconds = Audiences(database), 960 // weight
+    audiences.save(counts(1, {video: range(seconds), "real": [*range(41)] * 3}))
+    assert audiences.evict(1000) == math.ceil(101 / weight)
+    assert len(audiences.read("real")) == 41
+
+
+@pytest.mark.parametrize("length", [16, 64, 200, 256])
+def test_invented_ids_of_any_length_stop_growing_the_file(tmp_path, length):
+    most_seconds, rng = 2000, random.Random(0)
+    with closing(open_database(tmp_path)) as database:
+        for number in range(40):
+            ids = ("".join(rng.choices("🦏🦛🐘🦒", k=length)) for _ in range(10))
+            Audiences(database).save(counts(number, dict.fromkeys(ids, range(8))))
+            with database.transaction(write=True) as link:  # as if a minute had passed
+                link.execute(FACTS.delete().where(FACTS.c.name == "evicted"))
+            Audiences(database).evict(most_seconds)
+    assert (tmp_path / FILE_NAME).stat().st_size < 700 * most_seconds
 
 
 def test_a_database_of_another_version_says_so(database, storage):
