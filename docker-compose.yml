@@ -20,7 +20,7 @@ x-foreview: &foreview
 x-replica: &replica
   <<: *foreview
   command: [serve]
-  volumes: ["foreview-secrets:/secrets:ro"]
+  volumes: ["foreview-secrets:/secrets:ro", "./deploy/back-up:/back-up:ro"]
   # Time to finish posts and save audience counts.
   stop_grace_period: 30s
   depends_on:

@@ -142,4 +142,5 @@ def test_each_alert_fires_when_it_should_and_only_then():
 def test_the_docs_cover_every_metric_and_alert(watched):
     metrics = re.findall(r"# TYPE (foreview_\w+)", watched.http.get("/metrics").text)
     page = (ROOT / "docs/monitoring.md").read_text("utf-8")
-    assert set(re.findall(r"^\| `((?:foreview_|Foreview)\w+)`", page, re.M)) == {*metrics, *ALERTS}
+    assert set(re.findall(r"^\| `(foreview_\w+)`", page, re.M)) == set(metrics)
+    assert set(re.findall(r"^### `(Foreview\w+)`", page, re.M)) == set(ALERTS)

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from service.storage.audiences import Audiences
 from tests.heads import poses
 from tests.servers import RedisServer, Service, eventually
+from tests.storage.looks import counts, stored
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_bytes())["services"]
@@ -28,8 +30,8 @@ def make_secrets(folder):
 def in_container(tmp_path):
     """Runs a command through the replica's entry point, with the secrets in `tmp_path`."""
 
-    def run(*command, **env):
-        shell, flag, script, name = SERVICES["foreview"]["entrypoint"]
+    def run(*command, entrypoint=SERVICES["foreview"]["entrypoint"], **env):
+        shell, flag, script, name = entrypoint
         script = script.replace("$$", "$").replace("/secrets", str(tmp_path / "foreview"))
         env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"} | env
         return subprocess.check_output([shell, flag, script, name, *command], env=env, text=True)
@@ -106,6 +108,41 @@ def test_an_earlier_stack_keeps_its_secrets_and_its_volume_comes_along_once(
     assert in_container(*upgrade, **env) == ""
     listing = in_container("videos", "list", **env)
     assert "film" in listing and "seeded" not in listing
+
+
+def test_a_backup_and_a_restore_keep_the_password_out_of_arguments(
+    tmp_path, in_container, postgres, opened
+):
+    make_secrets(tmp_path)
+    url = postgres.new_database().replace("@", ":hunter2@")
+    Audiences(opened(url)).save(counts(1, {"film": [0]}))
+    arguments, backup = tmp_path / "arguments", tmp_path / "backup"
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys; open({str(arguments)!r}, 'a').write(repr(sys.orig_argv))"
+    )
+    env = {"FOREVIEW_DATABASE": url, "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+
+    page = (ROOT / "docs/deployment.md").read_text("utf-8")
+    back_up, restore = re.findall(r':/backup" (.*)', page)
+    assert back_up == "--entrypoint sh foreview /back-up"
+    assert "./deploy/back-up:/back-up:ro" in SERVICES["foreview"]["volumes"]
+    script = (ROOT / "deploy/back-up").read_text().replace("/backup", str(backup))
+    in_container(entrypoint=["sh", "-c", script, "sh"], **env)
+    Audiences(opened(url)).reset("film")
+    in_container(*restore.replace("/backup", str(backup)).split()[1:], **env)
+
+    assert stored(opened(backup), "film") == stored(opened(url), "film") == {0: 1}
+    assert arguments.read_text().count("copy") >= 2 and "hunter2" not in arguments.read_text()
+
+
+@pytest.mark.parametrize("page", ["deployment", "operations", "storage"])
+def test_no_documented_command_has_a_secret_in_its_arguments(page):
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    commands = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+    # Neither standard input nor the shell's own `export` makes arguments of a process.
+    commands = re.sub(r"(?s:<<END\n.*?\nEND)|^export .*", "", commands, flags=re.M)
+    secret = r"\$\{?(?:TOKEN|FOREVIEW_(?:SECRET|ADMIN_KEY|DATABASE|REDIS))|PASSWORD@|\$\(openssl"
+    assert commands and not re.findall(secret, commands)
 
 
 def test_ports_are_published_on_loopback_only():
