@@ -138,6 +138,25 @@ def test_dash_js_follows_the_plan_with_one_sound_and_a_short_buffer(page, run, o
         assert posts[-1]["budget"] > 0
 
 
+def test_dash_js_skips_no_video_after_a_seek_forward_and_back(page, run):
+    run(page, f"{DASH_SETUP} {snippet('Tiled DASH in ten lines')} window.videos = videos;")
+
+    def seek_and_play(start, end):
+        page.evaluate(f"videos.forEach((video) => video.currentTime = {start})")
+        page.wait_for_function(f"videos.every((video) => video.currentTime > {end})")
+
+    page.wait_for_function("window.videos?.every((video) => video.currentTime > 0.2)")
+    # The buffer reaches about 3 s ahead, so this seek leaves the seconds up to 12 unfetched.
+    seek_and_play(12, 12.2)
+    seek_and_play(1.5, 5)
+    played = page.evaluate(
+        """videos.map(({ played }) =>
+          Array.from({ length: played.length }, (_, i) => [played.start(i), played.end(i)]))"""
+    )
+    for ranges in played:
+        assert any(start < 1.6 and end > 4.9 for start, end in ranges), played
+
+
 def test_three_js(page, run):
     run(
         page,

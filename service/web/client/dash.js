@@ -70,6 +70,9 @@ function configure(player, { schedule }) {
   // dash.js counts the segment that it is about to fetch toward its target.
   const mostS = schedule.bufferS + schedule.segmentS;
   const targets = BUFFER_TARGETS.map((name) => [name, Math.min(buffer[name], mostS)]);
+  // A seek forward leaves a hole in the buffer. After a seek back to before the hole, dash.js jumps
+  // over it instead of fetching it. With at most a segment kept behind the playhead, none is left.
+  const bufferToKeep = Math.min(buffer.bufferToKeep, schedule.segmentS || 1);
   const understood = GEOMETRY_SCHEMES.map((schemeIdUri) => ({ schemeIdUri }));
   player.updateSettings({
     streaming: {
@@ -79,7 +82,7 @@ function configure(player, { schedule }) {
       // Players share what they remember, so each would start on the last one's tile.
       lastMediaSettingsCachingInfo: { enabled: false },
       // The rule plans the end of the buffer; a fast switch would spend that plan on its start.
-      buffer: { ...Object.fromEntries(targets), fastSwitchEnabled: false },
+      buffer: { ...Object.fromEntries(targets), bufferToKeep, fastSwitchEnabled: false },
     },
   });
 }
