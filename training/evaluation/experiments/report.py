@@ -25,11 +25,13 @@ def write_report(plan: Plan, laboratory: Laboratory, out: Path) -> Path:
     }
     parts = [
         "# Experiments",
-        f"`foreview experiments` writes this page. Runs are the `{plan.base}` config with one "
-        f"change each, at the length given. They are scored on one in {plan.every} of the "
-        "protocol's moments, with the audience and any content unless a row says otherwise. Signed "
-        "figures are differences from the set's first row, with their 95% intervals over viewers. "
-        "Intervals leave out the chance of training, which runs with other seeds show.",
+        "`foreview experiments` writes this page. Each experiment trains variants of the "
+        f"`{plan.base}` config, and compares them with its first run.",
+        f"Runs are scored on one in {plan.every} of the predictions that `foreview evaluate` "
+        "makes. They get the audience and any content saliency, unless a title or a row says "
+        "otherwise. A signed figure is a difference from the set's first row, with its 95% "
+        "interval over viewers. The intervals do not cover the randomness of training: to see "
+        "that, compare runs with different seeds.",
     ]
     for key, experiment in plan.experiments.items():
         parts += [f"## {experiment.title}", *_tables(experiment, trained[key], laboratory)]
