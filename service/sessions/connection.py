@@ -9,7 +9,7 @@ from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException
+from redis.exceptions import RedisClusterException, RedisError
 
 from model.errors import ForeviewError
 
@@ -23,7 +23,7 @@ _FAIL_FAST: dict[str, Any] = {
     "socket_connect_timeout": 1.0,
     "retry": Retry(NoBackoff(), 0),
 }
-# With one server to call, the breaker's deadline is enough, and a second timer would cost time.
+# For calls, the breaker's deadline is enough, and a second timer would cost time.
 _NO_TIMEOUT: dict[str, Any] = {"socket_timeout": None}
 
 
@@ -67,6 +67,24 @@ def _client(url: str, cluster: bool) -> Any:
     options |= _NO_TIMEOUT
     options["db"] = int(database or 0)
     return group.master_for(master, **options)
+
+
+def new_connection(client: Any, node: ClusterNode | None) -> Any:
+    """A connection to this shard, or to the client's one server, that no pool holds."""
+    if node is None:
+        return client.connection_pool.make_connection()
+    return node.connection_class(**node.connection_kwargs | _FAIL_FAST | _NO_TIMEOUT)
+
+
+async def reconnect_if_closed(connection: Any) -> None:
+    """A server may close a connection that has been idle."""
+    try:
+        if connection.is_connected and not await connection.can_read():
+            return
+    except RedisError:
+        pass
+    await connection.disconnect(nowait=True)
+    await connection.connect()
 
 
 async def disconnect(client: Any) -> None:

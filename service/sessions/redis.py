@@ -5,15 +5,16 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 import hiredis
 from redis.asyncio import RedisCluster
+from redis.asyncio.cluster import ClusterNode
 from redis.exceptions import ClusterCrossSlotError
 
 from service.sessions import COUNTED_TTL_S, HISTORY_BYTES, HISTORY_TTL_S, MEMORY_TTL_S, RECORD_BYTES
 from service.sessions.breaker import FAILURES, Breaker
-from service.sessions.connection import connect, disconnect
+from service.sessions.connection import connect, disconnect, new_connection, reconnect_if_closed
 
 log = logging.getLogger("foreview.store")
 
@@ -73,7 +74,7 @@ class RedisStore:
     def __init__(self, url: str) -> None:
         self._url = url
         self._redis = connect(url)
-        self._idle_connections: list[Any] = []
+        self._idle_connections: dict[ClusterNode | None, list[Any]] = defaultdict(list)
         self._breaker = Breaker(self._probe)
 
     async def start(self) -> None:
@@ -107,6 +108,8 @@ class RedisStore:
 
     async def close(self) -> None:
         await self._breaker.stop()
+        for connection in chain(*self._idle_connections.values()):
+            await connection.disconnect()
         await disconnect(self._redis)
 
     async def _probe(self) -> None:
@@ -131,7 +134,7 @@ class RedisStore:
     async def _run(self, script: str, rows: list[_Row]) -> list[Any]:
         if not isinstance(self._redis, RedisCluster):
             keys = [row[0] for row in rows]
-            return await self._send("EVAL", script, len(keys), *keys, *chain(*rows))
+            return await self._send({None: ("EVAL", script, len(keys), *keys, *chain(*rows))})
         try:
             return await self._run_on_shards(script, rows)
         except FAILURES:
@@ -148,27 +151,33 @@ class RedisStore:
         shards: dict[Any, list[int]] = defaultdict(list)
         for index, row in enumerate(rows):
             shards[self._redis.get_node_from_key(row[0])].append(index)
-        calls = [
-            node.execute_command("EVAL", script, 0, *chain(*map(rows.__getitem__, indexes)))
+        commands = {
+            node: ("EVAL", script, 0, *chain(*map(rows.__getitem__, indexes)))
             for node, indexes in shards.items()
-        ]
-        by_shard = await asyncio.gather(*calls)
-        results = dict(zip(chain(*shards.values()), chain(*by_shard), strict=True))
+        }
+        results = dict(zip(chain(*shards.values()), await self._send(commands), strict=True))
         return [results[index] for index in range(len(rows))]
 
-    async def _send(self, *command: object) -> list[Any]:
-        """On a connection that we hold: the client's own path costs more than the round trip."""
-        pool, packed = self._redis.connection_pool, hiredis.pack_command(cast(Any, command))
-        idle = self._idle_connections
-        connection = idle.pop() if idle else await pool.get_connection()
+    async def _send(self, commands: Mapping[ClusterNode | None, tuple[Any, ...]]) -> list[Any]:
+        """Sends each shard its command, or the one server, and then joins all their results.
+
+        We hold the connections, since the client's own path costs more than the round trip.
+        """
+        taken, results = [], []
         try:
-            # A server may close a connection that has been idle.
-            await pool.ensure_connection(connection)
-            await connection.send_packed_command(packed, check_health=False)
-            results: list[Any] = await connection.read_response()
+            for node, command in commands.items():
+                idle = self._idle_connections[node]
+                connection = idle.pop() if idle else new_connection(self._redis, node)
+                taken.append((idle, connection))
+                await reconnect_if_closed(connection)
+                await connection.send_packed_command(hiredis.pack_command(command), False)
+            for _, connection in taken:
+                results += await connection.read_response()
         except BaseException:
-            await connection.disconnect(nowait=True)
+            for _, connection in taken:
+                await connection.disconnect(nowait=True)
             raise
         finally:
-            idle.append(connection)
+            for idle, connection in taken:
+                idle.append(connection)
         return results
