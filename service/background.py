@@ -9,6 +9,7 @@ from typing import TypeVar
 from anyio import to_thread
 
 from model.errors import ForeviewError
+from service.process import give_way
 from service.telemetry import metrics
 
 log = logging.getLogger("foreview.background")
@@ -32,7 +33,12 @@ async def attempt(task: str, work: Callable[[], Awaitable[None]]) -> None:
 
 async def in_thread(work: Callable[..., T], *arguments: object) -> T:
     """Unlike asyncio's threads, one that hangs on a frozen database cannot hold up the exit."""
-    return await to_thread.run_sync(work, *arguments, abandon_on_cancel=True)
+
+    def run() -> T:
+        give_way()
+        return work(*arguments)
+
+    return await to_thread.run_sync(run, abandon_on_cancel=True)
 
 
 def report(task: str, error: Exception) -> None:

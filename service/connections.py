@@ -1,12 +1,19 @@
 """What uvicorn has no setting for: closing silent connections, and declining offers of HTTP/2."""
 
 import asyncio
+import gc
+import itertools
 from typing import Any, cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from service import limits
+
+# A closed WebSocket leaves 8 kB in reference cycles. Only a full collection frees them, and that
+# pauses the worker, so it is run by their count and seldom otherwise.
+_WEBSOCKETS_A_COLLECTION = 5000
+_websockets = itertools.count(1)
 
 
 class HttpConnection(asyncio.Protocol):
@@ -33,6 +40,10 @@ class HttpConnection(asyncio.Protocol):
             self._http = cast(asyncio.Protocol, parser(**self._arguments))
             self._http.connection_made(self._transport)
         self._http.data_received(data)
+        if self._is_upgraded():
+            self._timer.cancel()  # which would hold on to the HTTP parser
+            if next(_websockets) % _WEBSOCKETS_A_COLLECTION == 0:
+                gc.collect()
 
     def pause_writing(self) -> None:
         if self._http:
@@ -47,9 +58,12 @@ class HttpConnection(asyncio.Protocol):
         if self._http:
             self._http.connection_lost(exc)
 
+    def _is_upgraded(self) -> bool:
+        return self._transport.get_protocol() is not self
+
     def _close_if_silent(self) -> None:
         # A WebSocket has a protocol of its own, which keeps watch with pings.
-        if self._transport.is_closing() or self._transport.get_protocol() is not self:
+        if self._transport.is_closing() or self._is_upgraded():
             return
         heard, self._heard = self._heard, False
         self._timer = asyncio.get_running_loop().call_later(limits.IDLE_S, self._close_if_silent)

@@ -1,13 +1,16 @@
-"""Tuning for a busy Python process: its matrix kernels, its allocator and its open files."""
+"""Tuning for a busy Python process: its matrix kernels, allocator, threads and open files."""
 
 import ctypes
 import os
 import platform
 import re
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_BACKGROUND_NICENESS = 7
 
 
 def use_widest_kernels() -> None:
@@ -24,6 +27,18 @@ def reuse_freed_memory(megabytes: int) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, megabytes * 2**20)
         mallopt(_M_MMAP_THRESHOLD, min(megabytes // 2, 32) * 2**20)
+
+
+def give_way() -> None:
+    """Has this thread yield the core to the main one, which would else wait out its time slices.
+
+    Only a little, since a thread that is starved while it holds the GIL stops all others.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may forbid it
+            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + _BACKGROUND_NICENESS
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def allow_many_sockets() -> None:

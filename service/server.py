@@ -33,9 +33,8 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         # Start-up's objects never die, so the collector can skip them. Posts in flight are freed
         # without it, so it runs only once far more objects have piled up than those hold.
-        # Closed sockets wait for a full collection, which is due after about a thousand new ones.
         gc.freeze()
-        gc.set_threshold(20_000, 1, 5)
+        gc.set_threshold(5000, 1, 200)
         for listener in sockets or []:
             host, port = listener.getsockname()[:2]
             log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
@@ -49,8 +48,8 @@ def run_worker(settings: Settings, listener: socket.socket, demo_folder: Path) -
     set_up_logging()
     # Matrices here are too small to share out, and idle threads would spin.
     threadpool_limits(1)
-    # Background threads hand the interpreter back within a millisecond.
-    sys.setswitchinterval(0.001)
+    # Background threads hand the interpreter back soon, since a batch needs it several times.
+    sys.setswitchinterval(0.0002)
     reuse_freed_memory(24)
     engine = Engine(settings, demo_folder)
     config = uvicorn.Config(
