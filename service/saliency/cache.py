@@ -28,7 +28,7 @@ _SLOW_S = 0.2
 _AHEAD_S = 4.0
 # Of stretches: the most for one post, and for one read.
 _MAX_A_POST, _MAX_A_READ = 256, 2000
-# What Python spends on a stretch, and on each of its maps.
+# What Python spends on a stretch besides its video's id, and on each of its maps.
 _ENTRY_BYTES, _CONTENT_BYTES, _AUDIENCE_BYTES = 1500, 250, 700
 
 
@@ -142,12 +142,13 @@ class SaliencyCache:
             if key not in self._entries:
                 metrics.CACHE_LOADS["saliency"].inc()
                 self._entries[key] = entry
-                self.nbytes += _ENTRY_BYTES
+                self.nbytes += _ENTRY_BYTES + len(key[0].encode())
             if key in changed:
                 self._replace(key, entry, changed[key])
         while self.nbytes > self._max_bytes:
-            self._replace(*self._entries.popitem(last=False), Stretch(Version(), {}, {}))
-            self.nbytes -= _ENTRY_BYTES
+            key, entry = self._entries.popitem(last=False)
+            self._replace(key, entry, Stretch(Version(), {}, {}))
+            self.nbytes -= _ENTRY_BYTES + len(key[0].encode())
 
     def _replace(self, key: Second, entry: _Entry, stretch: Stretch) -> None:
         video, first = key
