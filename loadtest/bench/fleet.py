@@ -5,13 +5,12 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from loadtest.bench.postgres import Postgres
-from loadtest.bench.rig import Rig
+from loadtest.bench.rig import Rig, cpu_s
 from loadtest.connections import Target
 from loadtest.generator import WARM_UP_S, on_schedule, run_load
 from loadtest.scripts import POSTS_A_SECOND, Script, altered, first_post
@@ -65,7 +64,7 @@ def _run(rig: Rig, postgres: Postgres, url: str, prefix: str, crowd: int) -> lis
                 "SELECT n_tup_ins + n_tup_upd, pg_current_wal_lsn() - '0/0'"
                 " FROM pg_stat_user_tables WHERE relname = 'audience'"
             )
-            cpu = [_cpu_s(process.pid) for process in (worker.process, postgres.process)]
+            cpu = [cpu_s(process.pid) for process in (worker.process, postgres.process)]
             return np.array([time.monotonic(), *cpu, written, wal], float)
 
         before = totals()
@@ -133,13 +132,3 @@ def _fill_catalogue(database: Database) -> None:
         seconds = [(v, second) for v in videos[first : first + 100] for second in range(_VIDEO_S)]
         with database.transaction(write=True) as link:
             Audiences(database).add(link, seconds, sums_SC)
-
-
-def _cpu_s(pid: int) -> float:
-    """The CPU time of a process and its children, living or not."""
-    try:
-        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except OSError:  # it has just ended
-        return 0.0
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(_cpu_s, map(int, children)))

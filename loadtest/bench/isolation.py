@@ -6,9 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from time import perf_counter
 from typing import Any
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
@@ -70,9 +68,7 @@ async def _beside(
 
     async def newcomer() -> float:
         await asyncio.sleep(1 + rig.seconds / 2)
-        began, url = perf_counter(), f"{server.url}/v1/sessions/newcomer/predict"
-        (await asyncio.to_thread(build_opener(ProxyHandler({})).open, url, new.bodies_P[0])).close()
-        return perf_counter() - began
+        return await asyncio.to_thread(server.time_post, "newcomer", new.bodies_P[0])
 
     async with asyncio.TaskGroup() as group:
         players = group.create_task(on_schedule(target, scripts, _PLAYERS, rig.seconds))

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
@@ -43,6 +44,12 @@ class Server:
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
+
+    def time_post(self, session: str, body: bytes) -> float:
+        """The seconds that one post takes, on a connection of its own."""
+        url, began = f"{self.url}/v1/sessions/{session}/predict", time.perf_counter()
+        build_opener(ProxyHandler({})).open(url, body).close()
+        return time.perf_counter() - began
 
     def megabytes(self, field: str = "VmRSS") -> float:
         """The memory that it holds; with `VmHWM`, the most that it has held."""
@@ -196,6 +203,16 @@ class Rig(ExitStack):
 
 def redis_url(redis: Server) -> str:
     return f"redis://127.0.0.1:{redis.port}"
+
+
+def cpu_s(pid: int) -> float:
+    """The CPU time of a process and its children, living or not."""
+    try:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:  # it has just ended
+        return 0.0
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_s, map(int, children)))
 
 
 def clean_environment() -> dict[str, str]:

@@ -1,8 +1,6 @@
 """Many videos, long videos, many sessions, and a Redis Cluster."""
 
 from dataclasses import replace
-from time import perf_counter
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 from redis import Redis
@@ -44,9 +42,7 @@ def measure(rig: Rig) -> str:
             rig.foreview(redis) as server,
             Redis.from_url(redis_url(redis)) as client,
         ):
-            url, began = server.url + "/v1/sessions/first/predict", perf_counter()
-            build_opener(ProxyHandler({})).open(url, scripts[0].bodies_P[0]).close()
-            first_ms = 1000 * (perf_counter() - began)
+            first_ms = 1000 * server.time_post("first", scripts[0].bodies_P[0])
             empty = client.info("memory")["used_memory"]
             # Every session posts at least once before the run that counts.
             posts = 0.0
