@@ -1,6 +1,7 @@
 FROM python:3.11-slim-trixie AS base
 RUN useradd --uid 10001 --no-create-home foreview && install -d -o foreview -g foreview /data
-ENV FOREVIEW_HOST=0.0.0.0 FOREVIEW_DATA=/data
+# Compiled code is kept in the cache folder, which must be writable when the root is not.
+ENV FOREVIEW_HOST=0.0.0.0 FOREVIEW_DATA=/data XDG_CACHE_HOME=/tmp
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=60s CMD no_proxy='*' python -c \
     "from urllib.request import urlopen; urlopen('http://127.0.0.1:${FOREVIEW_PORT:-8000}/readyz')"

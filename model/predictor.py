@@ -18,12 +18,18 @@ from model.runner import Runner
 from model.sphere import tile_centres, unit_vectors, vector_angles, wrap
 from model.tiles import mixture
 from model.tiles.tiling import Tiling
-from model.tiles.windows import DEFAULT_INSTANTS, DEFAULT_WINDOWS_W2, instants_for, sample
+from model.tiles.windows import (
+    DEFAULT_INSTANTS,
+    DEFAULT_WINDOWS_W2,
+    Sampled,
+    instants_for,
+    quadrature,
+    sample,
+)
 
 _YAW, _PITCH = tile_centres(COLUMNS, ROWS)
 _CELL_VECTORS_C3 = unit_vectors(_YAW, _PITCH[:, None]).reshape(CELLS, 3)
 _SLOWEST_RATE = 1e-3
-_WHOLE = np.ones((1, 1), np.float32)
 
 
 @dataclass(slots=True)
@@ -69,9 +75,9 @@ class Predictor:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.contract = runner.info.contract
-        self._saliency_T = np.array(self.contract.saliency_instants_s)
+        self._saliency_T = np.array(self.contract.saliency_instants_s, np.float64)
         self._general_C = np.array(runner.info.general_prior, np.float32)
-        self._usual = sample(DEFAULT_WINDOWS_W2[None], DEFAULT_INSTANTS, self.contract)
+        self._future_F = np.array(self.contract.future_instants_s, np.float64)
 
     def predict(
         self, trajectory_BH3: Floats, queries: Sequence[Query], memory_BDX: Floats | None = None
@@ -85,7 +91,7 @@ class Predictor:
     def saliency_inputs(self, queries: Sequence[Query]) -> SaliencyInputs:
         position_B = np.array([query.position for query in queries], np.float64)
         # A paused player is answered as if it played on now.
-        rate_B = np.maximum([query.rate or 1.0 for query in queries], _SLOWEST_RATE)
+        rate_B = np.array([max(query.rate or 1, _SLOWEST_RATE) for query in queries], np.float64)
         maps = _fetch(queries, position_B[:, None] + rate_B[:, None] * self._saliency_T)
         return SaliencyInputs(position_B, rate_B, maps)
 
@@ -130,44 +136,30 @@ class Predictor:
         direction_QF2: Floats,
         instants: int,
     ) -> Answers:
-        first, position_Q11 = queries[0], videos.position_B[:, None, None]
+        first, position_Q, rate_Q = queries[0], videos.position_B, videos.rate_B
         if first.windows:
             windows_QW2: Floats = np.array([query.windows for query in queries], np.float64)
         else:
-            windows_QW2 = position_Q11 + DEFAULT_WINDOWS_W2
-        at = self._usual
-        if first.windows or (videos.rate_B != 1).any():
-            at = sample(
-                (windows_QW2 - position_Q11) / videos.rate_B[:, None, None], instants, self.contract
-            )
-        shape = (*windows_QW2.shape[:2], instants)
+            windows_QW2 = position_Q[:, None, None] + DEFAULT_WINDOWS_W2
+        times = quadrature(instants), self._future_F, self._saliency_T
+        at = sample(mixture_QF5K, direction_QF2, windows_QW2, position_Q, rate_Q, *times)
 
-        mixture_5QWSK = (at.blend_QNF @ mixture_QF5K.transpose(2, 0, 1, 3)).reshape(5, *shape, -1)
-        direction_QW2: Floats = at.mean_QWF @ direction_QF2
-        if at.far_QWS is not None:
-            mixture_5QWSK[0] *= at.kept_QWS[..., None]
-            mixture_5QWSK[3:] *= at.widened_QWS[..., None]
-        mixture_5QWSK[0] *= at.part_S[:, None]
-        # What the components leave goes to the prior.
-        left_QW1S = (at.part_S - np.einsum("qwsk->qws", mixture_5QWSK[0]))[:, :, None]
-        left_QWT = (left_QW1S @ at.nearest_QWST)[:, :, 0]
-        prior_QWC = saliency.prior(videos.maps, self._general_C, left_QWT)
-        used_Q2 = videos.maps.used_B2
-        if at.far_QWS is not None:
-            ahead_QWS = np.broadcast_to(at.ahead_QWS, shape)
-            far_QWS = np.broadcast_to(at.far_QWS, shape)
-            far_QWSC, used_Q2 = self._far_priors(queries, videos, ahead_QWS, far_QWS)
-            far_QWC = (left_QW1S @ far_QWSC)[:, :, 0]
+        direction_QW2, used_Q2 = at.direction_QW2, videos.maps.used_B2
+        prior_QWC = saliency.prior(
+            videos.maps, self._general_C, at.near_prior_QWT, saliency.NEAR_CONTENT_TRUST
+        )
+        if np.count_nonzero(at.far_prior_QWS):
+            far_QWC, used_Q2 = self._far_prior(queries, videos, at)
             prior_QWC += far_QWC
-            direction_QW2 = _toward_prior(direction_QW2, at.kept_QWS @ at.part_S, far_QWC)
+            direction_QW2 = _toward_prior(direction_QW2, at.kept_QW, far_QWC)
+
+        count, windows, _ = windows_QW2.shape
 
         def tiles(on: Tiling) -> Floats:
-            mixture_5WM = mixture_5QWSK.reshape(5, shape[0] * shape[1], -1)
+            mixture_5WM = at.mixture_5QWSK.reshape(5, count * windows, -1)
             cells = mixture.integrate(mixture_5WM, on.yaw_edges, on.pitch_edges)
-            return on.tiles(cells, prior_QWC.reshape(-1, CELLS)).reshape(*shape[:2], -1)
+            return on.tiles(cells, prior_QWC.reshape(-1, CELLS)).reshape(count, windows, -1)
 
-        direction_QW2[..., 0] = wrap(direction_QW2[..., 0])
-        direction_QW2[..., 1] = np.minimum(np.maximum(direction_QW2[..., 1], -90), 90)
         tiles_QWT, plan_tiles_QWT = tiles(first.tiling), None
         if first.plan_tiling:
             plan_tiles_QWT = (
@@ -177,13 +169,12 @@ class Predictor:
             rows, first.tiling, windows_QW2, tiles_QWT, direction_QW2, used_Q2, plan_tiles_QWT
         )
 
-    def _far_priors(
-        self, queries: Sequence[Query], videos: SaliencyInputs, ahead_QWS: Floats, far_QWS: Bools
+    def _far_prior(
+        self, queries: Sequence[Query], videos: SaliencyInputs, at: Sampled
     ) -> tuple[Floats, Bools]:
-        """The prior at each instant past the horizon, from the maps of its own second."""
-        far = far_QWS.nonzero()
-        query_N, rate_N = far[0], videos.rate_B[far[0]]
-        second_N = np.rint(videos.position_B[query_N] + rate_N * ahead_QWS[far])
+        """[Q, W, C]: the prior past the horizon, from the maps of each instant's own second."""
+        far = at.far_prior_QWS.nonzero()
+        query_N, second_N = far[0], np.rint(at.media_QWS[far])
         # Neighbouring instants often share a second, which is then looked up once.
         new_N = np.ones(len(query_N), bool)
         new_N[1:] = (second_N[1:] != second_N[:-1]) | (query_N[1:] != query_N[:-1])
@@ -199,10 +190,11 @@ class Predictor:
         maps.crowd_BT2[unseen_M, 0] = videos.maps.crowd_BT2[query_M[unseen_M], -1]
         maps.crowd_BT2[:, 0, 1] += unseen_M * (second_M - last_s[query_M])
 
-        prior_M1C = saliency.prior(maps, self._general_C, _WHOLE, saliency.FAR_CONTENT_TRUST)
-        prior_QWSC = np.zeros((*far_QWS.shape, CELLS), np.float32)
+        whole_M11 = np.ones((len(query_M), 1, 1), np.float32)
+        prior_M1C = saliency.prior(maps, self._general_C, whole_M11, saliency.FAR_CONTENT_TRUST)
+        prior_QWSC = np.zeros((*at.far_prior_QWS.shape, CELLS), np.float32)
         prior_QWSC[far] = prior_M1C[new_N.cumsum() - 1, 0]
-        return prior_QWSC, used_Q2
+        return (at.far_prior_QWS[:, :, None] @ prior_QWSC)[:, :, 0], used_Q2
 
 
 def _fetch(queries: Sequence[Query], media_BT: Floats) -> Maps:
@@ -212,4 +204,5 @@ def _fetch(queries: Sequence[Query], media_BT: Floats) -> Maps:
 def _toward_prior(direction_QW2: Floats, kept_QW: Floats, prior_QWC: Floats) -> Floats:
     vector_QW3 = unit_vectors(direction_QW2[..., 0], direction_QW2[..., 1]) * kept_QW[..., None]
     vector_QW3 += prior_QWC @ _CELL_VECTORS_C3
-    return np.stack(vector_angles(*vector_QW3.transpose(2, 0, 1)), axis=-1).astype(np.float32)
+    yaw_QW, pitch_QW = vector_angles(*vector_QW3.transpose(2, 0, 1))
+    return np.stack([wrap(yaw_QW), pitch_QW], axis=-1).astype(np.float32)

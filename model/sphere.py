@@ -5,21 +5,22 @@ Vectors are (right, up, forward).
 """
 
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from model.arrays import Floats, Ints
 
 Axes: TypeAlias = Literal["webxr", "unity", "unreal"]
+Angle = TypeVar("Angle", float, Floats)
 
 # The axes that point right, up and forward. Other conventions can be spelled out in the same way.
 NAMED_AXES = {"webxr": "x,y,-z", "unity": "x,y,z", "unreal": "y,z,x"}
 
 
-def wrap(angle_deg: Floats) -> Floats:
+def wrap(angle_deg: Angle) -> Angle:
     """The same angle in [-180, 180)."""
-    wrapped: Floats = angle_deg - 360 * np.floor(angle_deg / 360 + 0.5)
+    wrapped: Angle = angle_deg - 360 * np.floor(angle_deg / 360 + 0.5)
     return wrapped
 
 
@@ -50,9 +51,8 @@ def to_webxr(xyzw: Floats, axes: str) -> Floats:
     return xyzw[..., order] * sign
 
 
-def quaternion_angles(xyzw: Floats) -> tuple[Floats, Floats]:
+def quaternion_angles(x: Floats, y: Floats, z: Floats, w: Floats) -> tuple[Floats, Floats]:
     """Yaw and pitch of the view q·(0, 0, -1) in WebXR axes, whatever q's length and sign."""
-    x, y, z, w = xyzw[..., 0], xyzw[..., 1], xyzw[..., 2], xyzw[..., 3]
     return vector_angles(-2 * (x * z + w * y), 2 * (w * x - y * z), w * w + z * z - x * x - y * y)
 
 
@@ -128,3 +128,10 @@ def overlaps(cells: int, tiles: int) -> Floats:
     cell, tile = np.arange(cells + 1.0)[:, None], np.arange(tiles + 1) * cells / tiles
     shared: Floats = np.minimum(cell[1:], tile[1:]) - np.maximum(cell[:-1], tile[:-1])
     return np.maximum(shared, 0)
+
+
+def resize(maps_SHW: Floats | Ints, rows: int, columns: int) -> Floats:
+    """Equirectangular maps at another size, each cell the mean of what it covers."""
+    down, across = overlaps(rows, maps_SHW.shape[-2]), overlaps(columns, maps_SHW.shape[-1])
+    resized: Floats = down.astype(np.float32) @ maps_SHW @ across.T.astype(np.float32)
+    return resized

@@ -19,9 +19,8 @@ import numpy as np
 from PIL import Image
 
 from model.arrays import Floats
-from model.features.saliency import resize
 from model.formats.cube import COLUMNS, ROWS
-from model.sphere import tile_centres
+from model.sphere import resize, tile_centres
 from service.ingest.blur import blur
 from service.ingest.detector import BUILT_IN, soften, spectral_residual, spherical_residual
 

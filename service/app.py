@@ -3,9 +3,9 @@
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPAuthorizationCredentials
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
@@ -15,19 +15,19 @@ from model.errors import ForeviewError
 from model.features import audience
 from model.formats.cube import MAX_ID_LENGTH
 from service import limits
+from service.api import predict
 from service.api.admin import admin_routes
 from service.api.messages import error_response
 from service.api.origins import OriginMiddleware
 from service.api.pages import page_routes
-from service.api.predict import TOKEN, add_predict_route
-from service.api.reply_schema import ErrorReply
+from service.api.reply_schema import ErrorReply, Reply
 from service.api.schema import json_schemas
-from service.api.stream import add_stream_route
 from service.engine import Engine
 from service.errors import ApiError, Cause
 from service.storage.database import StorageError
 from service.telemetry import metrics
 
+_TOKEN = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT", auto_error=False))
 _ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {
         "model": ErrorReply,
@@ -64,20 +64,21 @@ def create_app(engine: Engine) -> FastAPI:
         # Paths hold session ids, and even looking for an OpenTelemetry provider costs each post.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    # Routes are tried in order, so those of posts go first, ahead of the documentation's.
-    posts = APIRouter(responses=_ERROR_RESPONSES)
-    add_predict_route(posts, engine)
-    add_stream_route(posts, engine)
-    app.routes[:0] = posts.routes
+    posts = predict.post_routes(engine)
+    app.routes.extend(posts)
+    app.add_middleware(predict.Shortcut, posts)
+    app.add_middleware(OriginMiddleware, engine.settings)
     app.include_router(_player_routes(engine))
     app.include_router(_probe_routes(engine))
     app.include_router(admin_routes(engine))
     app.include_router(page_routes())
     for kind in (ForeviewError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _handle_error)
-    app.add_middleware(OriginMiddleware, engine.settings)
-    # FastAPI keeps the document that it makes. It knows pydantic's models, but not msgspec's.
-    app.openapi()["components"]["schemas"] |= json_schemas()
+    # FastAPI keeps the document that it makes, so what it does not know can be added.
+    document = app.openapi()
+    errors = document["paths"]["/v1/audience"]["get"]["responses"]
+    document["paths"] = {predict.PATH: {"post": predict.operation(errors)}, **document["paths"]}
+    document["components"]["schemas"] |= json_schemas(Reply)
     return app
 
 
@@ -88,7 +89,7 @@ def _player_routes(engine: Engine) -> APIRouter:
     async def audience_map(
         video: Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)],
         position: Annotated[float, Query(ge=0, le=limits.TIME_S)],
-        token: Annotated[HTTPAuthorizationCredentials | None, TOKEN],
+        token: Annotated[HTTPAuthorizationCredentials | None, _TOKEN],
     ) -> Audience:
         """Where a video's viewers looked in the second that holds `position`."""
         if grant := engine.auth.grant(token.credentials if token else None):

@@ -9,18 +9,19 @@ from pathlib import Path
 
 from model.features.saliency import LOOK_BACK_S
 from model.predictor import Query
-from model.tiles.tiling import tiling_key
+from model.tiles.tiling import TilingKey, tiling_key
 from service import background, limits
 from service.api.auth import Auth
 from service.api.parsing import parse_post
 from service.api.schema import Post
 from service.errors import ApiError, Cause
-from service.inference import admission
+from service.inference import admission, poses
 from service.inference.batcher import Batcher, Job
 from service.inference.memories import Memories
 from service.inference.models import Models, ServingModel
-from service.inference.pipeline import Observer, Pipeline
+from service.inference.pipeline import Observer, Pipeline, time_stages
 from service.inference.tiling_cache import TilingCache
+from service.inference.warm_up import warm_up
 from service.saliency import DEMO_VIDEOS
 from service.saliency.cache import NO_SALIENCY, SaliencyCache
 from service.saliency.learning import LEARN_EVERY_S, Learner
@@ -55,7 +56,7 @@ class Engine:
         self._memories = Memories(self._store)
         self._tilings = TilingCache()
         self._learner = Learner(self._store, self._count)
-        observers: list[Observer] = [self._learner, Scorer()]
+        observers: list[Observer] = [time_stages, self._learner.observe, Scorer().observe]
         self._recorder = None
         if settings.record:
             # Trace files need pyarrow, which a service that does not record need not load.
@@ -63,16 +64,15 @@ class Engine:
 
             limit = settings.record_mb * 2**20
             self._recorder = Recorder(settings.record, settings.record_part, limit, settings.salt)
-            observers.append(self._recorder)
+            observers.append(self._recorder.observe)
         # Costly posts have a queue and a thread of their own, so that they delay only each other.
         self._ordinary, self._costly = (
             Batcher(
-                Pipeline(self._memories, self.models, observers, thread).answer,
+                Pipeline(self._memories, observers, thread).answer,
                 self.models.max_batch,
             )
             for thread in (None, ThreadPoolExecutor(1, "costly-posts"))
         )
-        self._cpu_s = 0.0
 
     async def predict(self, session: str, body: bytes, token: str | None, transport: str) -> bytes:
         """The reply to a post, whichever way it came. Raises `ApiError` if it is refused."""
@@ -92,7 +92,10 @@ class Engine:
         batcher = self._ordinary if cost <= admission.MAX_ORDINARY_COST else self._costly
         if batcher is self._costly and batcher.is_full():
             await batcher.turn_away()
-        reply = await batcher.put(Job(session, post, query, cost))
+        job = Job(session, post, poses.pack(post.poses), query, (role, model), cost)
+        # Freed now, their memory is still in the CPU's cache when the next post is parsed into it.
+        post.poses.clear()
+        reply = await batcher.put(job)
         metrics.REQUEST_SECONDS[transport, role].observe(time.perf_counter() - arrived)
         return reply
 
@@ -119,6 +122,7 @@ class Engine:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        await warm_up(self.models.current, *await self._tilings.find([TilingKey()]))
         metrics.WORKERS.set(1)
         metrics.REDIS_UP.set(1)
         if isinstance(self._store, RedisStore):
@@ -130,7 +134,7 @@ class Engine:
             self._cache.run(),
             self._demo_cache.run(),
             background.every(LEARN_EVERY_S, "learn", self._learner.learn),
-            background.every(0.25, "learn", self._update_metrics),
+            self._update_metrics(),
             background.every(1, "model", self.models.follow),
         ]
         for writer in (self.writer, self._demo_writer):
@@ -158,9 +162,12 @@ class Engine:
             self._tilings.close()
 
     async def _update_metrics(self) -> None:
-        metrics.CACHE_BYTES["saliency"].set(self._cache.nbytes)
-        before, self._cpu_s = self._cpu_s, time.process_time()
-        metrics.CPU_SECONDS.inc(self._cpu_s - before)
+        cpu_s = 0.0
+        while True:
+            metrics.CACHE_BYTES["saliency"].set(self._cache.nbytes)
+            before_s, cpu_s = cpu_s, time.process_time()
+            metrics.CPU_SECONDS.inc(cpu_s - before_s)
+            await asyncio.sleep(0.25)
 
 
 def _spans(post: Post, model: ServingModel) -> list[tuple[float, float]]:

@@ -68,9 +68,21 @@ def database(storage, opened):
     return opened(storage)
 
 
+# Compiling would stall every player for seconds, so in the shared services it fails the post.
+NO_COMPILING_ONCE_READY = """
+import numba.core.dispatcher, service.engine
+
+async def warm_up(*arguments, warm_up=service.engine.warm_up):
+    await warm_up(*arguments)
+    numba.core.dispatcher.Dispatcher.compile = None
+
+service.engine.warm_up = warm_up
+"""
+
+
 @pytest.fixture(scope="session")
 def memory_service(tmp_path_factory):
-    service = Service(tmp_path_factory.mktemp("memory-service"))
+    service = Service(tmp_path_factory.mktemp("memory-service"), patch=NO_COMPILING_ONCE_READY)
     yield service.ready()
     service.stop()
     assert "Traceback" not in service.log()
@@ -79,7 +91,8 @@ def memory_service(tmp_path_factory):
 @pytest.fixture(scope="session")
 def redis_service(tmp_path_factory, redis_server, postgres):
     folder = tmp_path_factory.mktemp("redis-service")
-    service = Service(folder, "--redis", redis_server.url, data=postgres.new_database())
+    data, patch = postgres.new_database(), NO_COMPILING_ONCE_READY
+    service = Service(folder, "--redis", redis_server.url, data=data, patch=patch)
     yield service.ready()
     service.stop()
     assert "Traceback" not in service.log()

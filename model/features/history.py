@@ -1,14 +1,16 @@
 """A session's last second: packed poses in, an evenly sampled trajectory out.
 
-B histories · N poses, of all histories end to end · H samples a trajectory
+B histories · N poses, of all histories end to end · P poses of one · H samples a trajectory
 """
 
-from functools import cache
+import math
+from typing import Any
 
 import numpy as np
 
-from model.arrays import Bools, Floats, Ints, Records
-from model.sphere import degrees_between, unit_vectors, unwrap, wrap
+from model.arrays import Floats, Ints, Records
+from model.compiled import compiled, inlined
+from model.sphere import wrap
 
 POSE = np.dtype([("t", "<f8"), ("yaw", "<i2"), ("pitch", "<i2")])
 HISTORY_S = 1.0
@@ -19,10 +21,8 @@ STEP_S = 2.0
 MAX_RATE_HZ = 60
 
 _DEGREES_PER_UNIT = 360 / 2**16
-# Each history gets its own stretch of one time line, so that one call interpolates them all.
-_STRETCH_S = 4.0
 # Poses closer than the first figure count as dense, further than the second as absent.
-_GAP_S = (0.05, 0.3)
+_DENSE_S, _ABSENT_S = 0.05, 0.3
 # A neck speeds up by less than this, in degrees a second each second, and has this top speed.
 _NECK_ACCELERATION, _NECK_SPEED = 1500, 750
 _TRACKER_NOISE_DEG = 10
@@ -33,116 +33,138 @@ _REACH_FROM_REST_DEG = _NECK_ACCELERATION * _CATCH_UP_S**2 + _TRACKER_NOISE_DEG
 
 def pack(t: Floats, yaw_deg: Floats, pitch_deg: Floats) -> Records:
     poses = np.empty(t.shape, POSE)
-    poses["t"] = t
-    # Sixteen bits hold one turn, so the cast wraps the yaw.
-    poses["yaw"] = np.rint(yaw_deg / _DEGREES_PER_UNIT).astype(np.int64)
-    poses["pitch"] = np.rint(pitch_deg / _DEGREES_PER_UNIT)
+    poses["t"], poses["yaw"], poses["pitch"] = t, units(yaw_deg), units(pitch_deg)
     return poses
 
 
-def angles(poses: Records) -> tuple[Floats, Floats]:
+@inlined
+def units(angle_deg: Any) -> Any:
+    """Sixteen bits hold one turn, so storing the result in a pose wraps it."""
+    return np.int64(np.rint(angle_deg / _DEGREES_PER_UNIT))
+
+
+@inlined
+def angles(poses: Any) -> tuple[Any, Any]:
+    """The yaw and pitch of one pose, or of an array of them."""
     return poses["yaw"] * _DEGREES_PER_UNIT, poses["pitch"] * _DEGREES_PER_UNIT
 
 
-def merge(t_N: Floats, owner_N: Ints, wanted_N: Bools | bool = True) -> Ints:
-    """Which poses make up each history, in time order. This is the one place that merges poses.
+@inlined
+def angles_at(poses_P: Records, after: int, t: float) -> tuple[float, float]:
+    """The yaw and pitch at a time between this pose and the one before it."""
+    earlier, later = poses_P[after - 1], poses_P[after]
+    (yaw, pitch), (next_yaw, next_pitch) = angles(earlier), angles(later)
+    part = (t - earlier["t"]) / (later["t"] - earlier["t"])
+    return yaw + part * wrap(next_yaw - yaw), pitch + part * (next_pitch - pitch)
 
-    Each history's poses lie together, in the order that they came, and may be late or repeated.
-    Those before the last leap of its clock are dropped. Of the `wanted_N` among the rest, the
-    newest of each sixtieth of a second is kept.
+
+def starts(owner_N: Ints, count: int) -> Ints:
+    """[B + 1]: where each history's poses start, and where the last one's end."""
+    return owner_N.searchsorted(np.arange(count + 1))
+
+
+@inlined
+def between(poses_P: Records, first_s: float, last_s: float) -> Records:
+    """The poses of this span, in time order. Few come late, so an insertion sort is quickest."""
+    found_P, count = np.empty(len(poses_P), POSE), 0
+    for pose in poses_P:
+        if first_s <= pose["t"] <= last_s:
+            place = count
+            while place and found_P[place - 1]["t"] > pose["t"]:
+                found_P[place] = found_P[place - 1]
+                place -= 1
+            found_P[place] = pose
+            count += 1
+    return found_P[:count]
+
+
+@inlined
+def merge(poses_P: Records, first_s: float, last_s: float) -> Records:
+    """One history's poses within a span, in time order. This is the one place that merges poses.
+
+    They are given in the order that they came, and may be late or repeated. Those before the last
+    leap of the clock are dropped. Of the rest, the newest of each sixtieth of a second is kept.
     """
-    leap_N = np.abs(t_N[1:] - t_N[:-1]) > STEP_S
-    (leaps,) = (leap_N & (owner_N[1:] == owner_N[:-1])).nonzero()
-    current_N = np.ones(len(t_N), bool)
-    if len(leaps):
-        last_leap_B = np.full(owner_N[-1] + 1, -1)
-        np.maximum.at(last_leap_B, owner_N[leaps], leaps)
-        current_N = np.arange(len(t_N)) > last_leap_B[owner_N]
-
-    (kept,) = (current_N & wanted_N).nonzero()
-    t_N, owner_N = t_N[kept], owner_N[kept]
-    same_history_N = owner_N[1:] == owner_N[:-1]
-    if (same_history_N & (t_N[1:] < t_N[:-1])).any():
-        # Complex numbers sort by owner, then time. On ordered runs this is quicker than `lexsort`.
-        order = (owner_N + 1j * t_N).argsort(kind="stable")
-        kept, t_N = kept[order], t_N[order]
-
-    tick_N = np.floor(t_N * MAX_RATE_HZ + 0.5)
-    newest_N = np.ones(len(kept), bool)
-    newest_N[:-1] = ~same_history_N | (tick_N[1:] != tick_N[:-1])
-    return kept[newest_N]
+    start = len(poses_P) - 1
+    while start > 0 and abs(poses_P[start]["t"] - poses_P[start - 1]["t"]) <= STEP_S:
+        start -= 1
+    kept_P, count, last_tick = between(poses_P[start:], first_s, last_s), 0, -math.inf
+    for pose in kept_P:
+        tick = np.floor(pose["t"] * MAX_RATE_HZ + 0.5)
+        count, last_tick = count + (tick != last_tick), tick
+        kept_P[count - 1] = pose
+    return kept_P[:count]
 
 
-def resample(poses_N: Records, owner_N: Ints, now_B: Floats, samples: int) -> tuple[Floats, Floats]:
+@compiled
+def resample(poses_N: Records, start_B: Ints, now_B: Floats, samples: int) -> tuple[Floats, Floats]:
     """Each history as [B, H, (yaw, pitch, gap)] over the second up to `now_B`, and its length.
 
     Poses are as `merge` takes them, and each history must hold one at `now_B`. Yaw is unwrapped
     and ends in [-180, 180). Gap runs from 0 among dense poses to 1 where there are none.
     """
-    age_N = now_B[owner_N] - poses_N["t"]
-    kept = merge(poses_N["t"], owner_N, (age_N >= 0) & (age_N <= KEPT_S))
-    line_N = owner_N[kept] * _STRETCH_S - age_N[kept]
-    yaw_N, pitch_N = angles(poses_N.take(kept))
-    line_N, yaw_N, pitch_N = _since_last_jump(line_N, unwrap(yaw_N), pitch_N)
-
-    end_B = np.arange(0, len(now_B) * _STRETCH_S, _STRETCH_S)
-    start_B = line_N[line_N.searchsorted(end_B - _STRETCH_S / 2)]
-    wanted_BH = end_B[:, None] + _sample_times(samples)
-    # Yaw and pitch go as one complex number, for one interpolation to give both.
-    angles_BH = np.interp(np.maximum(wanted_BH, start_B[:, None]), line_N, yaw_N + 1j * pitch_N)
-    now_B1 = angles_BH.real[:, -1:]
-
-    trajectory_BH3 = np.empty((len(now_B), samples, 3), np.float32)
-    trajectory_BH3[..., 0] = angles_BH.real + (wrap(now_B1) - now_B1)
-    trajectory_BH3[..., 1] = angles_BH.imag
-    # The gap is that of the interval which ends at the sample, whatever rounding did to its time.
-    gap_N = np.empty(len(line_N))
-    gap_N[0], gap_N[1:] = _STRETCH_S, line_N[1:] - line_N[:-1]
-    gap_N = np.interp(gap_N, _GAP_S, (0, 1))
-    trajectory_BH3[..., 2] = gap_N[line_N.searchsorted(wanted_BH - 1e-3)]
-    return trajectory_BH3, np.minimum(end_B - start_B, HISTORY_S)
+    trajectory_BH3, length_B = np.empty((len(now_B), samples, 3), np.float32), np.empty(len(now_B))
+    for row, now in enumerate(now_B):
+        poses_P = merge(poses_N[start_B[row] : start_B[row + 1]], now - KEPT_S, now)
+        first = len(poses_P) - 1
+        while first > 0 and not is_jump(poses_P, first):
+            first -= 1
+        _sample(poses_P[first:], now, trajectory_BH3[row])
+        length_B[row] = min(now - poses_P[first]["t"], HISTORY_S)
+    return trajectory_BH3, length_B
 
 
-def jumps(step_s: Floats, yaw_N: Floats, pitch_N: Floats) -> Ints:
-    """The poses that are followed by a turn that no neck can make, as of a recentred headset.
+@inlined
+def _sample(poses_P: Records, now: float, trajectory_H3: Floats) -> None:
+    """Works back from now. Before its first pose, the head is taken to have been still."""
+    last, after = len(trajectory_H3) - 1, len(poses_P) - 1
+    unwrapped = 0.0
+    for sample in range(last, -1, -1):
+        t = now - HISTORY_S * (last - sample) / last
+        while after and poses_P[after - 1]["t"] >= t:
+            after -= 1
+        yaw, pitch = angles_at(poses_P, after, t) if after else angles(poses_P[0])
+        unwrapped += wrap(yaw - unwrapped)
 
-    `step_s` is the time from each pose to the next: over `KEPT_S` where that is another history's.
-    """
-    at_most_deg = np.abs(yaw_N[1:] - yaw_N[:-1]) + np.abs(pitch_N[1:] - pitch_N[:-1])
-    (steps,) = ((at_most_deg > _REACH_FROM_REST_DEG) & (step_s <= KEPT_S)).nonzero()
-    if not len(steps):
-        return steps
-
-    def turn_deg(starts: Ints, ends: Ints) -> Floats:
-        return degrees_between(*(unit_vectors(yaw_N[i], pitch_N[i]) for i in (starts, ends)))
-
-    # The speed into each suspect step, from the poses of the moment before, if there are any.
-    line_N = np.append(0, np.minimum(step_s, _STRETCH_S).cumsum())
-    earlier = np.maximum(line_N.searchsorted(line_N[steps] - _CATCH_UP_S + 1e-4) - 1, 0)
-    earlier += step_s[earlier] > KEPT_S
-    took_s = line_N[steps] - line_N[earlier]
-    speed = np.where(took_s > 0, turn_deg(earlier, steps) / np.maximum(took_s, 1e-9), _NECK_SPEED)
-    reach_deg = _reach_deg(speed, np.maximum(step_s[steps], _CATCH_UP_S))
-    return steps[turn_deg(steps, steps + 1) > reach_deg]
+        # The gap is that of the interval which ends at the sample, whatever rounding did to times.
+        end = after - (after > 0 and poses_P[after - 1]["t"] >= t - 1e-3)
+        gap_s = poses_P[end]["t"] - poses_P[end - 1]["t"] if end else _ABSENT_S
+        trajectory_H3[sample, 0], trajectory_H3[sample, 1] = unwrapped, pitch
+        trajectory_H3[sample, 2] = min(max((gap_s - _DENSE_S) / (_ABSENT_S - _DENSE_S), 0.0), 1.0)
 
 
-def _since_last_jump(line_N: Floats, yaw_N: Floats, pitch_N: Floats) -> tuple[Floats, ...]:
-    before_jump = jumps(line_N[1:] - line_N[:-1], yaw_N, pitch_N)
-    if not len(before_jump):
-        return line_N, yaw_N, pitch_N
-    first = line_N.searchsorted(line_N[before_jump] - _STRETCH_S / 2)  # of the same history
-    kept_N = np.ones(len(line_N), bool)
-    for start, last in zip(first, before_jump, strict=True):
-        kept_N[start : last + 1] = False
-    return line_N[kept_N], yaw_N[kept_N], pitch_N[kept_N]
+@inlined
+def is_jump(poses_P: Records, after: int) -> bool:
+    """Whether no neck can turn to this pose from the one before, as when a headset is recentred."""
+    before = after - 1
+    (yaw, pitch), (next_yaw, next_pitch) = angles(poses_P[before]), angles(poses_P[after])
+    if abs(next_yaw - yaw) + abs(next_pitch - pitch) <= _REACH_FROM_REST_DEG:
+        return False
+
+    # The speed into this step, from the poses of the moment before, if there are any.
+    earlier, t = before, poses_P[before]["t"]
+    while (
+        earlier
+        and t - poses_P[earlier]["t"] <= _CATCH_UP_S - 1e-4
+        and poses_P[earlier]["t"] - poses_P[earlier - 1]["t"] <= KEPT_S
+    ):
+        earlier -= 1
+    took_s = t - poses_P[earlier]["t"]
+    speed = _turn_deg(poses_P[earlier], poses_P[before]) / took_s if took_s else _NECK_SPEED
+
+    step_s = max(poses_P[after]["t"] - t, _CATCH_UP_S)
+    reach_deg = min(speed + _NECK_ACCELERATION * step_s, _NECK_SPEED) * step_s + _TRACKER_NOISE_DEG
+    return bool(_turn_deg(poses_P[before], poses_P[after]) > reach_deg)
 
 
-def _reach_deg(speed: Floats | float, time_s: Floats | float) -> Floats:
-    """How far a head that is turning at this speed can get."""
-    reach: Floats = np.minimum(speed + _NECK_ACCELERATION * time_s, _NECK_SPEED) * time_s
-    return reach + _TRACKER_NOISE_DEG
-
-
-@cache
-def _sample_times(samples: int) -> Floats:
-    return np.linspace(-HISTORY_S, 0, samples)
+@inlined
+def _turn_deg(start: Any, end: Any) -> float:
+    """The great-circle distance between two poses."""
+    unit = math.radians(_DEGREES_PER_UNIT)
+    across, low, high = (
+        (end["yaw"] - start["yaw"]) * unit,
+        start["pitch"] * unit,
+        end["pitch"] * unit,
+    )
+    cosine = math.sin(low) * math.sin(high) + math.cos(low) * math.cos(high) * math.cos(across)
+    return math.degrees(math.acos(min(max(cosine, -1.0), 1.0)))

@@ -3,6 +3,7 @@
 B predictions · T instants that the network reads · L seconds fetched · C cells of a map
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from model.arrays import Bools, Floats, Ints
+from model.compiled import vectorised
 from model.features.audience import (
     CELLS,
     EMPTY_MAP,
@@ -18,7 +20,6 @@ from model.features.audience import (
     MIN_VIEWERS,
     as_array,
 )
-from model.sphere import overlaps
 
 # A live audience's newest map is a few seconds old by the time that it has been gathered.
 LOOK_BACK_S = 3
@@ -31,8 +32,6 @@ _AUDIENCE_MEMORY_S = 20.0
 NEAR_CONTENT_TRUST, FAR_CONTENT_TRUST = 0.03, 0.1
 
 _NO_CONTENT = bytes(CELLS)
-_ONES = np.ones(CELLS, np.float32)
-_VIEWER_PARTS = _ONES / LOOK_WEIGHT
 _BACK = np.arange(-LOOK_BACK_S, 0)
 
 
@@ -64,9 +63,8 @@ def fetch(videos: Sequence[Saliency], media_BT: Floats) -> Maps:
         content += map(video.content.get, seconds[LOOK_BACK_S:], no_content)
         audience += map(video.audience.get, seconds, no_audience)
     shape = (len(videos), -1, CELLS)
-    sums_BLC = as_array(audience).astype(np.float32).reshape(shape)
-    content_BTC = np.frombuffer(b"".join(content), np.uint8).astype(np.float32).reshape(shape)
-    return prepare(content_BTC, sums_BLC, second_BL, media_BT)
+    content_BTC = np.frombuffer(b"".join(content), np.uint8).reshape(shape)
+    return prepare(content_BTC, as_array(audience).reshape(shape), second_BL, media_BT)
 
 
 def seconds_to_fetch(media_BT: Floats) -> Ints:
@@ -74,53 +72,75 @@ def seconds_to_fetch(media_BT: Floats) -> Ints:
     return np.concatenate([second_BT[:, :1] + _BACK, second_BT], axis=1)
 
 
-def prepare(content_BTC: Floats, sums_BLC: Floats, second_BL: Ints, media_BT: Floats) -> Maps:
+@vectorised
+def prepare(
+    content_BTC: Floats | Ints, sums_BLC: Floats | Ints, second_BL: Ints, media_BT: Floats
+) -> Maps:
     """Scales raw maps. A second with too few viewers takes the last one before it with enough."""
-    sums_NC = sums_BLC.reshape(-1, CELLS)
-    viewers_N = sums_NC @ _VIEWER_PARTS
-    row_N = np.arange(len(viewers_N))
-    row_N[viewers_N < MIN_VIEWERS] = -1
-    row_BT = np.maximum.accumulate(row_N.reshape(second_BL.shape), axis=1)[:, LOOK_BACK_S:]
-    known_BT = row_BT >= 0
-    viewers_BT = viewers_N[row_BT] * known_BT
-
-    crowd_BT2 = np.empty((*row_BT.shape, 2), np.float32)
-    crowd_BT2[..., 0] = viewers_BT / (viewers_BT + _PRIOR_VIEWERS)
-    crowd_BT2[..., 1] = (media_BT - second_BL.take(row_BT)) * known_BT
-
-    content_BT = content_BTC @ _ONES
-    return Maps(
-        _to_mean_one(content_BTC, content_BT),
-        _to_mean_one(sums_NC.take(row_BT, axis=0), viewers_BT * LOOK_WEIGHT),
-        crowd_BT2,
-        np.array([np.logical_or.reduce(content_BT, axis=1), known_BT[:, -1]]).T,
+    count, instants = media_BT.shape
+    maps = Maps(
+        np.empty((count, instants, CELLS), np.float32),
+        np.empty((count, instants, CELLS), np.float32),
+        np.empty((count, instants, 2), np.float32),
+        np.empty((count, 2), np.bool_),
     )
+    for row in range(count):
+        known, viewers, any_content = 0, 0.0, False
+        for fetched in range(LOOK_BACK_S + instants):
+            counted = _total(sums_BLC[row, fetched]) / LOOK_WEIGHT
+            if counted >= MIN_VIEWERS:
+                known, viewers = fetched, counted
+            at = fetched - LOOK_BACK_S
+            if at >= 0:
+                content = _total(content_BTC[row, at])
+                any_content |= content > 0
+                _to_mean_one(content_BTC[row, at], content, maps.content_BTC[row, at])
+                _to_mean_one(
+                    sums_BLC[row, known], viewers * LOOK_WEIGHT, maps.audience_BTC[row, at]
+                )
+                age_s = media_BT[row, at] - second_BL[row, known]
+                maps.crowd_BT2[row, at, 0] = viewers / (viewers + _PRIOR_VIEWERS)
+                maps.crowd_BT2[row, at, 1] = age_s if viewers else 0
+        maps.used_B2[row, 0], maps.used_B2[row, 1] = any_content, viewers > 0
+    return maps
 
 
-def _to_mean_one(maps_BTC: Floats, total_BT: Floats) -> Floats:
-    maps_BTC *= (CELLS / np.maximum(total_BT, 1e-6))[..., None]
-    maps_BTC[total_BT == 0] = 1
-    return maps_BTC
+@vectorised
+def _total(map_C: Floats | Ints) -> float:
+    total = np.float32(0)
+    for cell in range(CELLS):
+        total += np.float32(map_C[cell])
+    return np.float64(total)
 
 
-def prior(
-    maps: Maps, general_C: Floats, blend_BWT: Floats, content_trust: float = NEAR_CONTENT_TRUST
-) -> Floats:
+@vectorised
+def _to_mean_one(map_C: Floats | Ints, total: float, scaled_C: Floats) -> None:
+    scale, flat = np.float32(CELLS / total if total else 0), np.float32(not total)
+    for cell in range(CELLS):
+        scaled_C[cell] = np.float32(map_C[cell]) * scale + flat
+
+
+@vectorised
+def prior(maps: Maps, general_C: Floats, blend_BWT: Floats, content_trust: float) -> Floats:
     """[B, W, C]: where someone of whom we know nothing else would look.
 
     Each instant's prior sums to 1, and each result is a blend of those.
     """
-    trust_BT = maps.crowd_BT2[..., 0] * np.exp(np.abs(maps.crowd_BT2[..., 1]) / -_AUDIENCE_MEMORY_S)
-    content_BTC = maps.content_BTC + np.float32(1 / content_trust - 1)
-    scale_BT = (1 - trust_BT) / (content_BTC @ general_C)
-    prior_BWC: Floats = (blend_BWT * scale_BT[:, None]) @ content_BTC
-    prior_BWC *= general_C
-    prior_BWC += (blend_BWT * (trust_BT / CELLS)[:, None]) @ maps.audience_BTC
+    count, windows, instants = blend_BWT.shape
+    prior_BWC, own_C = np.zeros((count, windows, CELLS), np.float32), np.empty(CELLS, np.float32)
+    untrusted = np.float32(1 / content_trust - 1)
+    for row in range(count):
+        for at in range(instants):
+            size, age_s = maps.crowd_BT2[row, at, 0], maps.crowd_BT2[row, at, 1]
+            trust = size * math.exp(-abs(age_s) / _AUDIENCE_MEMORY_S)
+            content_C, audience_C = maps.content_BTC[row, at], maps.audience_BTC[row, at]
+            for cell in range(CELLS):
+                own_C[cell] = (content_C[cell] + untrusted) * general_C[cell]
+            own_part = (1 - trust) / _total(own_C)
+            for window in range(windows):
+                weight = blend_BWT[row, window, at]
+                if weight:
+                    own, crowd = np.float32(weight * own_part), np.float32(weight * trust / CELLS)
+                    for cell in range(CELLS):
+                        prior_BWC[row, window, cell] += own * own_C[cell] + crowd * audience_C[cell]
     return prior_BWC
-
-
-def resize(maps_SHW: Floats | Ints, rows: int, columns: int) -> Floats:
-    """Equirectangular maps at another size, each cell the mean of what it covers."""
-    down, across = overlaps(rows, maps_SHW.shape[-2]), overlaps(columns, maps_SHW.shape[-1])
-    resized: Floats = down.astype(np.float32) @ maps_SHW @ across.T.astype(np.float32)
-    return resized

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from model.arrays import Floats, Ints
 from model.errors import ForeviewError
 from model.features import audience
-from model.features.saliency import resize
+from model.sphere import resize
 
 FORMAT_VERSION = 1
 ROWS, COLUMNS = 18, 32

@@ -186,7 +186,7 @@ def _with_angles(path: Path, batch: pa.RecordBatch, rows_before: int) -> pa.Reco
     if not (sound := np.isfinite(t) & (np.abs(length - 1) < 0.1)).all():
         row = rows_before + int(np.argmin(sound)) + 1
         raise ForeviewError(f"{path}: row {row} does not hold a time and a unit quaternion")
-    yaw, pitch = quaternion_angles(np.stack(xyzw).T)
+    yaw, pitch = quaternion_angles(*xyzw)
     names = {
         name: batch[name].cast(pa.string()).fill_null("").dictionary_encode()
         for name in (*NAMES, TAKE)

@@ -1,8 +1,9 @@
 """The ways a player may cut the frame into tiles: a grid, rectangles, or the faces of a cube."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from model.arrays import Floats
 
@@ -10,7 +11,7 @@ MAX_COLUMNS, MAX_ROWS, MAX_RECTANGLES = 128, 128, 256
 CUBE_FACES = ("right", "left", "up", "down", "front", "back")
 
 
-class Rectangles(NamedTuple):
+class Rectangles(Struct, frozen=True, cache_hash=True):
     """Each is left, top, right and bottom, as parts of the frame."""
 
     sides: tuple[tuple[float, float, float, float], ...]

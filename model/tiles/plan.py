@@ -9,14 +9,14 @@ W windows · T tiles · P pairs of tiles · L qualities · S steps up a ladder, 
 N steps of all tiles, T·S
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from model.arrays import Bools, Floats, Ints
+from model.compiled import compiled, inlined
 
-# When a step does not fit, cheaper ones behind it may. A few rounds find nearly all of them.
-_ROUNDS = 4
 # No tile is impossible, so without a target, a budget that is left over goes on the unlikely ones.
 _LEAST_SHARE = 1e-9
 # A skipped tile shows the base layer, which is taken to look like this part of its lowest bitrate.
@@ -34,43 +34,33 @@ class Plan(NamedTuple):
     expected_W: Floats  # how far the expected picture is from all-lowest (0) to all-best (1)
 
 
+class _Steps(NamedTuple):
+    """The steps up each tile's ladder. Those past the top of a short ladder have a NaN price."""
+
+    price_WTL: Floats  # of the cheapest segment that is at least this good
+    worth_WTS: Floats
+    rank_WN: Floats  # minus the worth per bit, so that the best sorts first
+
+
 def allocate(
     share_WT: Floats,
-    ladder_WTL: Floats,
+    ladder_TL: Floats,
     budget_W: Floats,
     target_W: Floats | None = None,
     cost_WTL: Floats | None = None,
 ) -> Plan:
-    """Ladders rise strictly, in bits a second, and broadcast over windows and tiles.
+    """Ladders rise strictly, in bits a second. There is one for each tile, or one for all.
 
     A short ladder is padded with NaN, and one that starts at 0 is of a tile that may be skipped.
     `cost_WTL` holds the segments' real bitrates, if they are known. Those need not rise.
     """
-    shape = (*share_WT.shape, ladder_WTL.shape[-1])
-    gain_WTS = _gains(ladder_WTL, alike=target_W is not None)
-    slope_WTS: Floats
-    if cost_WTL is None:
-        # The logarithm is concave, so each ladder's steps sort in their own order.
-        price_WTL, slope_WTS = ladder_WTL, gain_WTS / np.diff(ladder_WTL)
-    else:
-        # A quality's price is that of the cheapest segment that is at least as good.
-        price_WTL = np.fmin.accumulate(cost_WTL[..., ::-1], axis=-1)[..., ::-1]
-        slope_WTS = _concave_slopes(gain_WTS, price_WTL)
-    price_WTL = np.broadcast_to(price_WTL, shape)
-
-    share_WT1: Floats = share_WT[..., None].astype(np.float64) + _LEAST_SHARE
-    worth_WTS, lowest_W = share_WT1 * gain_WTS, price_WTL[..., 0].sum(axis=1)
-    best_W = worth_WTS.sum(axis=(1, 2))
-    left_W = budget_W * (1 + _SLACK) - lowest_W
-    needed_W = None if target_W is None else best_W * (target_W - _SLACK)
-    taken_WTS = _buy(share_WT1 * slope_WTS, worth_WTS, np.diff(price_WTL), left_W, needed_W)
-
-    paid_WT1 = np.take_along_axis(price_WTL, taken_WTS.sum(axis=-1, keepdims=True), axis=-1)
-    # Where a better quality costs no more, it is the one to fetch.
-    taken_WTS = price_WTL[..., 1:] <= paid_WT1
-    reached_W = (worth_WTS * taken_WTS).sum(axis=(1, 2))
-    expected_W = np.divide(reached_W, best_W, out=np.ones(len(best_W)), where=best_W > 0)
-    return Plan(taken_WTS.sum(axis=-1), paid_WT1.sum(axis=(1, 2)), left_W < 0, expected_W)
+    ladder_TL = ladder_TL.reshape(-1, ladder_TL.shape[-1])
+    gain_TS = _gains(ladder_TL, target_W is not None)
+    cost_WTL = ladder_TL[None] if cost_WTL is None else cost_WTL
+    steps = _steps(share_WT.astype(np.float64), gain_TS, cost_WTL)
+    order_WN = steps.rank_WN.argsort(kind="stable")
+    target_W = np.full(len(budget_W), np.inf) if target_W is None else target_W
+    return _buy(steps, order_WN, budget_W, target_W)
 
 
 def allocate_pairs(
@@ -98,77 +88,132 @@ def allocate_pairs(
     return plan._replace(quality_WT=plan.quality_WT[:, pair_T])
 
 
-def _gains(ladder_WTL: Floats, alike: bool) -> Floats:
-    """How much better each step looks. With `alike`, every ladder's steps sum to 1.
+@compiled
+def _gains(ladder_TL: Floats, alike: bool) -> Floats:
+    """[T, S]: how much better each step looks. With `alike`, every ladder's steps sum to 1.
 
     A target needs that, to mean the part of the screen that is sharp whatever each tile costs.
     """
-    lower_WTS, upper_WTS = ladder_WTL[..., :-1], ladder_WTL[..., 1:]
-    lower_WTS = np.where(lower_WTS == 0, upper_WTS * _BASE_LAYER_PART, lower_WTS)
-    gain_WTS: Floats = np.fmax(np.log(upper_WTS / lower_WTS), 0)
-    if alike:
-        gain_WTS /= np.maximum(gain_WTS.sum(axis=-1, keepdims=True), _SLACK)
-    return gain_WTS
+    gain_TS = np.zeros((len(ladder_TL), ladder_TL.shape[1] - 1))
+    for tile, ladder_L in enumerate(ladder_TL):
+        total = 0.0
+        for step in range(len(ladder_L) - 1):
+            lower, upper = ladder_L[step], ladder_L[step + 1]
+            if upper > lower:  # which NaN never is
+                gain_TS[tile, step] = math.log(upper / lower if lower else 1 / _BASE_LAYER_PART)
+                total += gain_TS[tile, step]
+        for step in range(len(ladder_L) - 1 if alike and total else 0):
+            gain_TS[tile, step] /= total
+    return gain_TS
 
 
-def _concave_slopes(gain_WTS: Floats, price_WTL: Floats) -> Floats:
-    """Gain per bit along each ladder's concave hull, so a poor step goes with a good one above it.
-
-    A step's slope is the least, over the qualities below it, of the best climb from there past it.
-    """
-    slope_WTS: Floats = np.full(price_WTL[..., 1:].shape, np.inf)
-    for start in range(slope_WTS.shape[-1]):
-        extra = np.maximum(price_WTL[..., start + 1 :] - price_WTL[..., start, None], _SLACK)
-        climbs = gain_WTS[..., start:].cumsum(axis=-1) / extra
-        best = np.fmax.accumulate(climbs[..., ::-1], axis=-1)[..., ::-1]
-        np.minimum(slope_WTS[..., start:], best, out=slope_WTS[..., start:])
-    return slope_WTS
-
-
-def _buy(
-    rank_WTS: Floats, worth_WTS: Floats, cost_WTS: Floats, left_W: Floats, needed_W: Floats | None
-) -> Bools:
-    """Takes steps by falling rank, while bits are left and, with a target, worth is needed."""
-    windows = len(left_W)
-    order_WN = np.argsort(-rank_WTS.reshape(windows, -1), kind="stable")
-    order_WN += np.arange(windows)[:, None] * order_WN.shape[1]
-    cost_WN, worth_WN = cost_WTS.take(order_WN), worth_WTS.take(order_WN)
-
-    taken_WTS = np.zeros(cost_WTS.shape, bool)
-    for _ in range(_ROUNDS):
-        open_WN = np.isfinite(_climbs(cost_WTS, taken_WTS, left_W)).take(order_WN)
-        if not open_WN.any():
-            break
-        bought_WN = open_WN & (np.where(open_WN, cost_WN, 0).cumsum(axis=1) <= left_W[:, None])
-        if needed_W is not None:
-            # Stop one step short of the target, since a cheaper step may do for the rest.
-            bought_WN &= (worth_WN * open_WN).cumsum(axis=1) < needed_W[:, None]
-            needed_W = needed_W - (worth_WN * bought_WN).sum(axis=1)
-        taken_WTS.put(order_WN[bought_WN], True)
-        left_W = left_W - cost_WN.sum(axis=1, where=bought_WN)
-        if needed_W is not None:
-            met_W = _finish(worth_WTS, _climbs(cost_WTS, taken_WTS, left_W), taken_WTS, needed_W)
-            if met_W.all():
-                break
-            left_W, needed_W = np.where(met_W, -1, left_W), np.where(met_W, 0, needed_W)
-    return taken_WTS
+@compiled
+def _steps(share_WT: Floats, gain_TS: Floats, cost_WTL: Floats) -> _Steps:
+    """Gains and costs may be given once for all tiles, and costs once for all windows."""
+    (windows, tiles), steps = share_WT.shape, gain_TS.shape[1]
+    found = _Steps(
+        np.empty((windows, tiles, steps + 1)),
+        np.empty((windows, tiles, steps)),
+        np.empty((windows, tiles * steps)),
+    )
+    for window, tile in np.ndindex(windows, tiles):
+        cost_L = cost_WTL[window % len(cost_WTL), tile % cost_WTL.shape[1]]
+        price_L, worth_S = found.price_WTL[window, tile], found.worth_WTS[window, tile]
+        price_L[steps] = cost_L[steps]
+        for step in range(steps - 1, -1, -1):
+            price_L[step] = np.fmin(cost_L[step], price_L[step + 1])
+            share = share_WT[window, tile] + _LEAST_SHARE
+            worth_S[step] = share * gain_TS[tile % len(gain_TS), step]
+        _rank(worth_S, price_L, found.rank_WN[window, tile * steps : (tile + 1) * steps])
+    return found
 
 
-def _climbs(cost_WTS: Floats, taken_WTS: Bools, left_W: Floats) -> Floats:
-    """What each step costs with those still to take below it; infinite if taken or too dear."""
-    climb_WTS = (cost_WTS * ~taken_WTS).cumsum(axis=-1)
-    return np.where((climb_WTS <= left_W[:, None, None]) & ~taken_WTS, climb_WTS, np.inf)
+@inlined
+def _rank(worth_S: Floats, price_L: Floats, rank_S: Floats) -> None:
+    """Steps are ranked along the ladder's concave hull: a poor one goes with a good one above."""
+    start = 0
+    while start < len(worth_S):
+        worth, best_slope, end = 0.0, 0.0, start + 1
+        for step in range(start, len(worth_S)):
+            worth += worth_S[step]
+            slope = worth / (price_L[step + 1] - price_L[start])
+            if slope > best_slope:
+                best_slope, end = slope, step + 1
+        for step in range(start, end):
+            rank_S[step] = -best_slope
+        start = end
 
 
-def _finish(worth_WTS: Floats, climb_WTS: Floats, taken_WTS: Bools, needed_W: Floats) -> Bools:
-    """Takes the cheapest climb that meets the target, if any. Says which windows now meet it."""
-    windows, _, steps = taken_WTS.shape
-    worth_WN = (worth_WTS * ~taken_WTS).cumsum(axis=-1).reshape(windows, -1)
-    cost_WN = np.where(worth_WN >= needed_W[:, None], climb_WTS.reshape(windows, -1), np.inf)
-    least_W = cost_WN.min(axis=1)
-    best_W = (worth_WN * (cost_WN == least_W[:, None])).argmax(axis=1)
-    finished_W = np.isfinite(least_W) & (needed_W > 0)
-    tile, step = np.divmod(best_W[finished_W], steps)
-    taken_WTS[finished_W, tile] = np.arange(steps) <= step[:, None]
-    met_W: Bools = finished_W | (needed_W <= 0)
-    return met_W
+@compiled
+def _buy(steps: _Steps, order_WN: Ints, budget_W: Floats, target_W: Floats) -> Plan:
+    windows, tiles, qualities = steps.price_WTL.shape
+    plan = Plan(
+        np.zeros((windows, tiles), np.int64),
+        np.zeros(windows),
+        np.zeros(windows, np.bool_),
+        np.zeros(windows),
+    )
+    for window in range(windows):
+        price_TL, worth_TS = steps.price_WTL[window], steps.worth_WTS[window]
+        quality_T, best, left = plan.quality_WT[window], 0.0, budget_W[window] * (1 + _SLACK)
+        for tile in range(tiles):
+            left -= price_TL[tile, 0]
+            for worth in worth_TS[tile]:
+                best += worth
+        plan.over_budget_W[window] = left < 0
+        needed = best * (target_W[window] - _SLACK)
+        if needed > 0:
+            _climb(price_TL, worth_TS, order_WN[window], left, needed, quality_T)
+
+        reached = 0.0
+        for tile in range(tiles):
+            paid = price_TL[tile, quality_T[tile]]
+            plan.bitrate_W[window] += paid
+            # Where a better quality costs no more, it is the one to fetch.
+            for step in range(qualities - 1):
+                if price_TL[tile, step + 1] <= paid:
+                    quality_T[tile] = step + 1
+                    reached += worth_TS[tile, step]
+        plan.expected_W[window] = reached / best if best else 1
+    return plan
+
+
+@inlined
+def _climb(
+    price_TL: Floats, worth_TS: Floats, order_N: Ints, left: float, needed: float, quality_T: Ints
+) -> None:
+    """Takes steps in order while worth is needed, passing over those that no longer fit."""
+    may_finish = True
+    for index in order_N:
+        tile, step = divmod(index, worth_TS.shape[1])
+        if quality_T[tile] != step:
+            continue
+        cost = price_TL[tile, step + 1] - price_TL[tile, step]
+        # One step short of the target, a cheaper climb than this may do for the rest.
+        if worth_TS[tile, step] >= needed and (may_finish or cost <= left):
+            if _finish(price_TL, worth_TS, left, needed, quality_T):
+                return
+            may_finish = False
+        elif cost <= left:
+            quality_T[tile] += 1
+            left, needed = left - cost, needed - worth_TS[tile, step]
+
+
+@inlined
+def _finish(
+    price_TL: Floats, worth_TS: Floats, left: float, needed: float, quality_T: Ints
+) -> bool:
+    """Takes the cheapest climb of one tile that meets the target, if any fits."""
+    best_tile, best_quality, least_cost, most_worth = -1, 0, left, 0.0
+    for tile, quality in enumerate(quality_T):
+        worth = 0.0
+        for step in range(quality, worth_TS.shape[1]):
+            worth += worth_TS[tile, step]
+            cost = price_TL[tile, step + 1] - price_TL[tile, quality]
+            if worth >= needed and (
+                cost < least_cost or (cost == least_cost and worth > most_worth)
+            ):
+                best_tile, best_quality, least_cost, most_worth = tile, step + 1, cost, worth
+    if best_tile >= 0:
+        quality_T[best_tile] = best_quality
+    return best_tile >= 0

@@ -14,8 +14,7 @@ import numpy as np
 
 from model.arrays import Floats
 from model.features import audience
-from model.features.saliency import resize
-from model.sphere import tile_centres, unit_vectors
+from model.sphere import resize, tile_centres, unit_vectors
 from model.tiles import layouts
 from model.tiles.frames import Frame, cube_point, eye_sides
 from model.tiles.layouts import Layout, Rectangles

@@ -79,7 +79,7 @@ def _add_video_routes(router: APIRouter, engine: Engine) -> None:
         fps: Annotated[float | None, Query(description="Maps a second, for a .npy.")] = None,
     ) -> VideoFacts:
         """Adds or replaces a cube, from a `.npy` of [maps, rows, columns] or a `.cube` file."""
-        upload = await read_body(request, limits.UPLOAD_BYTES)
+        upload = await _read_upload(request)
 
         def store() -> VideoFacts:
             cubes.write(_cube(video, upload, fps))
@@ -121,7 +121,7 @@ def _add_model_routes(router: APIRouter, engine: Engine) -> None:
         ] = None,
     ) -> ModelStatus:
         """Checks a model file, and has every replica serve it."""
-        upload = await read_body(request, limits.UPLOAD_BYTES)
+        upload = await _read_upload(request)
         await in_thread(deployments().deploy, upload, "the upload", part)
         return await in_thread(show_models)
 
@@ -145,3 +145,7 @@ def _cube(video: str, upload: bytes, fps: float | None) -> Cube:
     if fps is None:
         raise ApiError(Cause.invalid, "say how many maps a second the .npy holds", "fps")
     return cube_from_npy(video, upload, fps)
+
+
+async def _read_upload(request: Request) -> bytes:
+    return await read_body(dict(request.headers.raw), request.receive, limits.UPLOAD_BYTES)

@@ -2,8 +2,8 @@
 
 import zlib
 
-from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Receive
 
 from service.errors import ApiError, Cause
 from service.telemetry import metrics
@@ -15,13 +15,12 @@ _NO_UPGRADE = (
 )
 
 
-async def read_body(request: Request, limit: int) -> bytes:
+async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
     """The limit holds for a gzipped body both as it is sent and unpacked."""
-    headers = dict(request.scope["headers"])
     check_size(int(headers.get(b"content-length", 0)), limit)
     body, more = bytearray(), True
     while more:
-        message = await request.receive()
+        message = await receive()
         if message["type"] == "http.disconnect":
             raise ApiError(Cause.malformed, "the client left before the end of the body")
         body += message.get("body", b"")

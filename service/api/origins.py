@@ -1,6 +1,7 @@
 """Which web pages may use the service."""
 
 import re
+from collections.abc import Awaitable
 from urllib.parse import urlsplit
 
 from starlette.responses import Response
@@ -29,18 +30,18 @@ class OriginMiddleware:
         self._origins = {_as_browsers_send(origin).encode() for origin in settings.allow_origin}
         self._any_host = bool(settings.secret or settings.open)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         headers = dict(scope.get("headers", ()))
         origin = headers.get(b"origin")
         if origin is None or self._is_own_page(origin, headers.get(b"host", b"")):
-            return await self._app(scope, receive, send)
+            return self._app(scope, receive, send)
 
         if self._origins.isdisjoint((origin, b"*")) or not scope["path"].startswith(_FOR_PAGES):
             message = "this origin is not allowed here: see --allow-origin"
             refusal = error_response(ApiError(Cause.forbidden, message))
             # Closing a WebSocket before its handshake is a 403 too.
             refuse = WebSocketClose() if scope["type"] == "websocket" else refusal
-            return await refuse(scope, receive, send)
+            return refuse(scope, receive, send)
 
         async def send_with_cors(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -53,7 +54,7 @@ class OriginMiddleware:
             await send(message)
 
         app = Response(None, 204, _PREFLIGHT) if scope.get("method") == "OPTIONS" else self._app
-        return await app(scope, receive, send_with_cors)
+        return app(scope, receive, send_with_cors)
 
     def _is_own_page(self, origin: bytes, host: bytes) -> bool:
         if origin.partition(b"://")[2] != host:

@@ -1,63 +1,96 @@
-"""`POST /v1/sessions/{id}/predict`."""
+"""The routes of posts: `POST /v1/sessions/{id}/predict`, and its WebSocket.
 
-from fastapi import APIRouter, Request, Response, Security
-from fastapi.routing import APIRoute
-from fastapi.security import HTTPBearer
-from starlette.types import Receive, Scope, Send
+FastAPI's own work on a request would cost as much as a prediction, so these are plain ASGI.
+"""
+
+from collections.abc import Awaitable, Sequence
+from typing import Any
+
+from starlette.routing import Match, Route, WebSocketRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocket
 
 from service import limits
 from service.api.auth import bearer
 from service.api.messages import error_response, read_body
 from service.api.parsing import read_seq
-from service.api.reply_schema import Reply
+from service.api.stream import Stream
 from service.engine import Engine
 from service.errors import ApiError
 
-TOKEN = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT", auto_error=False))
-_ID = {"type": "string", "minLength": 1, "maxLength": limits.SESSION_ID_LENGTH}
-_OPENAPI = {
-    "parameters": [
-        {"name": "id", "in": "path", "required": True, "schema": _ID, "example": "viewer-1"}
-    ],
-    "requestBody": {
-        "required": True,
-        "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Post"}}},
-    },
-}
+PATH = "/v1/sessions/{id}/predict"
+_JSON = (b"content-type", b"application/json")
 
 
-class _DirectRoute(APIRoute):
-    """Hands the request straight to its endpoint. Solving dependencies would cost about as much as
-    a prediction, so on such a route they only feed the OpenAPI document."""
+def post_routes(engine: Engine) -> list[Route | WebSocketRoute]:
+    async def stream(socket: WebSocket) -> None:
+        await Stream(engine, socket, socket.path_params["id"]).run()
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] not in (self.methods or ()):
-            return await super().handle(scope, receive, send)  # which refuses it
-        response: Response = await self.endpoint(Request(scope, receive))
-        return await response(scope, receive, send)
+    return [
+        Route("/v1/sessions/{id:path}/predict", _Predict(engine), methods=["POST"]),
+        WebSocketRoute("/v1/sessions/{id}/stream", stream),
+    ]
 
 
-def add_predict_route(router: APIRouter, engine: Engine) -> None:
-    async def predict(request: Request) -> Response:
-        """Adds poses to a session, and says where its viewer will look.
+class _Predict:
+    """Answers a post over HTTP."""
 
-        The same request and reply travel as text messages over `WS /v1/sessions/{id}/stream`.
-        """
-        body = await read_body(request, limits.BODY_BYTES)
-        token = bearer(dict(request.scope["headers"]).get(b"authorization", b""))
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, body = dict(scope["headers"]), b""
         try:
-            reply = await engine.predict(request.path_params["id"], body, token, "http")
+            body = await read_body(headers, receive, limits.BODY_BYTES)
+            token = bearer(headers.get(b"authorization", b""))
+            reply = await self._engine.predict(scope["path_params"]["id"], body, token, "http")
         except ApiError as error:
-            return error_response(error, read_seq(body))
-        return Response(reply, media_type="application/json")
+            return await error_response(error, read_seq(body))(scope, receive, send)
+        length = (b"content-length", b"%d" % len(reply))
+        await send({"type": "http.response.start", "status": 200, "headers": [length, _JSON]})
+        return await send({"type": "http.response.body", "body": reply})
 
-    router.add_api_route(
-        "/v1/sessions/{id:path}/predict",
-        predict,
-        methods=["POST"],
-        tags=["players"],
-        response_model=Reply,
-        dependencies=[TOKEN],
-        openapi_extra=_OPENAPI,
-        route_class_override=_DirectRoute,
-    )
+
+class Shortcut:
+    """As the innermost middleware, it takes these routes past FastAPI's inner layers and router."""
+
+    def __init__(self, app: ASGIApp, routes: Sequence[Route | WebSocketRoute]) -> None:
+        self._app, self._routes = app, routes
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        for route in self._routes:
+            match, found = route.matches(scope)
+            if match is Match.FULL:
+                scope.update(found)
+                return route.app(scope, receive, send)
+        return self._app(scope, receive, send)
+
+
+def operation(error_responses: dict[str, Any]) -> dict[str, Any]:
+    """The route, as the OpenAPI document describes it."""
+
+    def body(schema: str) -> dict[str, Any]:
+        return {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
+
+    id_schema = {"type": "string", "minLength": 1, "maxLength": limits.SESSION_ID_LENGTH}
+    return {
+        "tags": ["players"],
+        "summary": "Predict",
+        "description": (
+            "Adds poses to a session, and says where its viewer will look.\n\nThe same request and "
+            "reply travel as text messages over `WS /v1/sessions/{id}/stream`."
+        ),
+        "operationId": "predict_v1_sessions__id__predict_post",
+        "security": [{"token": []}],
+        "parameters": [
+            {
+                "name": "id",
+                "in": "path",
+                "required": True,
+                "schema": id_schema,
+                "example": "viewer-1",
+            }
+        ],
+        "requestBody": {"required": True, "content": body("Post")},
+        "responses": error_responses | {"200": {"description": "OK", "content": body("Reply")}},
+    }

@@ -1,42 +1,47 @@
-"""The shapes of replies and errors, for the OpenAPI document."""
+"""Replies and errors."""
 
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
+from msgspec import Struct
 from pydantic import BaseModel, Field
 
 from model.tiles.tiling import Kind
+from service.api.schema import about
 from service.errors import Cause
 
+Input: TypeAlias = Literal["motion", "content", "audience"]
 
-class Window(BaseModel):
+
+class Window(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """The prediction for one span of media time."""
 
     start: float
     end: float
-    yaw: float = Field(description="The likeliest direction: 0 at the frame's centre, + right.")
-    pitch: float = Field(description="0 at the horizon, + up.")
-    tiles: list[float] | None = Field(
-        None, description="A grid's row-major from the top left; others in order. Unless declined."
-    )
-    quality: list[int] | None = Field(None, description="With `ladder`: each tile's place on it.")
-    bitrate: float | None = Field(None, description="With `ladder`: what those qualities cost.")
-    expected: float | None = Field(None, description="With `target`: what the plan reaches.")
+    yaw: Annotated[float, about("The likeliest direction: 0 at the frame's centre, + right.")]
+    pitch: Annotated[float, about("0 at the horizon, + up.")]
+    tiles: Annotated[
+        list[float] | None,
+        about("A grid's row-major from the top left; others in order. Unless declined."),
+    ] = None
+    quality: Annotated[list[int] | None, about("With `ladder`: each tile's place on it.")] = None
+    bitrate: Annotated[float | None, about("With `ladder`: what those qualities cost.")] = None
+    expected: Annotated[float | None, about("With `target`: what the plan reaches.")] = None
 
 
-class Reply(BaseModel):
+class Reply(Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True, gc=False):
     """The answer to a post."""
 
+    seq: int | float | None = None
     model: str
     kind: Kind
-    grid: tuple[int, int] | None = Field(description="Null with `srd` or `cube`.")
-    used: list[Literal["motion", "content", "audience"]]
-    history_s: float = Field(description="How much of the last second the model had.")
-    degraded: bool = Field(description="Redis did not answer, so only this post's poses were used.")
+    grid: Annotated[tuple[int, int] | None, about("Null with `srd` or `cube`.")]
+    degraded: Annotated[bool, about("Redis did not answer, so only this post's poses were used.")]
+    used: list[Input]
+    history_s: Annotated[float, about("How much of the last second the model had.")]
     windows: list[Window]
-    over_budget: bool | None = Field(
-        None, description="With `ladder`: even the lowest qualities cost more than `budget`."
-    )
-    seq: int | float | None = None
+    over_budget: Annotated[
+        bool | None, about("With `ladder`: even the lowest qualities cost more than `budget`.")
+    ] = None
 
 
 class Fault(BaseModel):

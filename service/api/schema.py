@@ -51,7 +51,7 @@ EXAMPLE = {
 }
 
 
-def _about(description: str) -> Meta:
+def about(description: str) -> Meta:
     return Meta(description=description)
 
 
@@ -69,58 +69,58 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
     """What the head has done since the last post, and what the player wants to know."""
 
     poses: Annotated[list[Pose], Meta(min_length=1, max_length=limits.POSES)]
-    video: Annotated[VideoId | None, _about("Names the saliency to use and to learn.")] = None
+    video: Annotated[VideoId | None, about("Names the saliency to use and to learn.")] = None
     # JSON cannot hold NaN, so it marks a position that was left out.
     position: Annotated[
-        Position, _about("Media time at the newest pose. Required with `video` or `windows`.")
+        Position, about("Media time at the newest pose. Required with `video` or `windows`.")
     ] = math.nan
-    rate: Annotated[float, Meta(ge=0, le=limits.RATE), _about("Playback speed; 0 is paused.")] = 1.0
+    rate: Annotated[float, Meta(ge=0, le=limits.RATE), about("Playback speed; 0 is paused.")] = 1.0
     windows: Annotated[
         Windows | None,
-        _about("[start, end] in media time; `[]` only adds poses. Default: the next five seconds."),
+        about("[start, end] in media time; `[]` only adds poses. Default: the next five seconds."),
     ] = None
     kind: Annotated[
         Kind,
-        _about(
+        about(
             "`visible`: chance that some of the tile is in view. `share`: expected part of "
             "the screen that it fills. `center`: chance that it holds the view's centre."
         ),
     ] = "visible"
-    tiles: Annotated[bool, _about("Whether the reply holds the tiles' probabilities.")] = True
-    grid: Annotated[Grid, _about("Columns and rows of the frame.")] = _DEFAULT_GRID
+    tiles: Annotated[bool, about("Whether the reply holds the tiles' probabilities.")] = True
+    grid: Annotated[Grid, about("Columns and rows of the frame.")] = _DEFAULT_GRID
     srd: Annotated[
         Srds | None,
-        _about("In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."),
+        about("In place of `grid`: each tile as [x, y, w, h, W, H], or its MPD value."),
     ] = None
-    cube: Annotated[bool, _about(f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")] = False
+    cube: Annotated[bool, about(f"In place of `grid`: the faces {', '.join(CUBE_FACES)}.")] = False
     projection: Annotated[
-        Projection, _about("Of the frame that `grid` or `srd` cuts. `cubemap` is OMAF's.")
+        Projection, about("Of the frame that `grid` or `srd` cuts. `cubemap` is OMAF's.")
     ] = "equirectangular"
-    stereo: Annotated[Stereo, _about("How that frame holds the two eyes.")] = "mono"
+    stereo: Annotated[Stereo, about("How that frame holds the two eyes.")] = "mono"
     ladder: Annotated[
         Ladder | None,
-        _about(
+        about(
             "Asks for a quality plan: rising bits a second, one list for every tile or a list "
             "for each. A first bitrate of 0 lets a tile be skipped over a base layer."
         ),
     ] = None
     target: Annotated[
         Target | None,
-        _about("With `ladder`: the picture to expect, from all-lowest (0) to all-best (1)."),
+        about("With `ladder`: the picture to expect, from all-lowest (0) to all-best (1)."),
     ] = None
     budget: Annotated[
-        Bitrate | None, _about("With `ladder`: the most bits a second for all tiles.")
+        Bitrate | None, about("With `ladder`: the most bits a second for all tiles.")
     ] = None
     sizes: Annotated[
         list[Sizes | None] | None,
-        _about("For each window, null or its segments' bytes for each tile and quality."),
+        about("For each window, null or its segments' bytes for each tile and quality."),
     ] = None
-    fov: Annotated[tuple[Degrees, Degrees], _about("Horizontal and vertical degrees.")] = (100, 90)
-    learn: Annotated[bool, _about("Whether these poses count toward the audience.")] = True
-    seq: Annotated[int | float | None, _about("Echoed by the reply or the error.")] = None
-    axes: Annotated[Axes, _about("The convention of the quaternions.")] = "webxr"
+    fov: Annotated[tuple[Degrees, Degrees], about("Horizontal and vertical degrees.")] = (100, 90)
+    learn: Annotated[bool, about("Whether these poses count toward the audience.")] = True
+    seq: Annotated[int | float | None, about("Echoed by the reply or the error.")] = None
+    axes: Annotated[Axes, about("The convention of the quaternions.")] = "webxr"
     yaw_offset: Annotated[
-        float, Meta(ge=-360, le=360), _about("The yaw, in degrees, that the identity pose faces.")
+        float, Meta(ge=-360, le=360), about("The yaw, in degrees, that the identity pose faces.")
     ] = 0.0
 
     @property
@@ -186,6 +186,7 @@ class Post(Struct, forbid_unknown_fields=True, gc=False):
             message = "a quality plan needs both a `ladder`, and a `target` or a `budget`"
             raise ApiError(Cause.invalid, message, "budget" if self.ladder else "ladder")
         ladders, tiles = per_tile(self.ladder), tile_count(self.layout)
+        self.ladder = ladders  # shared by the posts that send it, so they compare at a glance
         if len(ladders) not in (1, tiles):
             message = f"there are {len(ladders)} ladders for {tiles} tiles"
             raise ApiError(Cause.invalid, message, "ladder")
@@ -222,10 +223,10 @@ def per_tile(ladder: Ladder) -> tuple[Rates, ...]:
     return ladders
 
 
-def json_schemas() -> dict[str, Any]:
-    """`Post` and its parts, as components of the OpenAPI document."""
-    _, schemas = json.schema_components([Post], ref_template="#/components/schemas/{name}")
-    for field in schemas["Post"]["properties"].values():
+def json_schemas(*others: type) -> dict[str, Any]:
+    """`Post`, these other types and their parts, as components of the OpenAPI document."""
+    _, schemas = json.schema_components([Post, *others], ref_template="#/components/schemas/{name}")
+    for field in [field for schema in schemas.values() for field in schema["properties"].values()]:
         # Generators such as openapi-typescript make a field with a `default` a required one.
         if (default := json.encode(field.pop("default", None)).decode()) != "null":
             field["description"] += f" Default: `{default}`."

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 import msgspec
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
+from fastapi import WebSocket, WebSocketDisconnect, status
 
 from service import limits
 from service.api.auth import bearer
@@ -28,18 +28,14 @@ class _Renewal(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     seq: int | float | None = None
 
 
-_decode_renewal = msgspec.json.Decoder(_Renewal).decode
+def _read_renewal(body: bytes) -> _Renewal | None:
+    try:
+        return msgspec.json.decode(body, type=_Renewal)
+    except (msgspec.MsgspecError, UnicodeError):
+        return None
 
 
-def add_stream_route(router: APIRouter, engine: Engine) -> None:
-    @router.websocket("/v1/sessions/{id}/stream")
-    async def stream(socket: WebSocket, id: str) -> None:
-        await socket.accept()
-        with metrics.STREAMS.track_inprogress(), suppress(WebSocketDisconnect):
-            await _Stream(engine, socket, id).run()
-
-
-class _Stream:
+class Stream:
     """One socket. Its messages are answered one at a time, and a second task sends the replies."""
 
     def __init__(self, engine: Engine, socket: WebSocket, session: str) -> None:
@@ -51,6 +47,11 @@ class _Stream:
         self._has_unsent = asyncio.Event()
 
     async def run(self) -> None:
+        await self._socket.accept()
+        with metrics.STREAMS.track_inprogress(), suppress(WebSocketDisconnect):
+            await self._run()
+
+    async def _run(self) -> None:
         sending = asyncio.create_task(self._send_replies())
         try:
             async with self._token_deadline:
@@ -76,11 +77,7 @@ class _Stream:
 
     async def _answer(self, body: bytes) -> bytes:
         check_size(len(body), limits.BODY_BYTES)
-        try:
-            renewal = _decode_renewal(body)
-        except (msgspec.MsgspecError, UnicodeError):
-            pass
-        else:
+        if b'"token"' in body and (renewal := _read_renewal(body)):
             accepted = {"token": "accepted", "expires": self._accept_token(renewal.token)}
             await asyncio.sleep(_PAUSE_S)
             return msgspec.json.encode(msgspec.to_builtins(renewal) | accepted)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from typing import NoReturn
 from model.predictor import Query
 from service.api.schema import Post
 from service.errors import ApiError, Cause
+from service.inference.models import ServingModel
+from service.storage.deployments import Role
 from service.telemetry import metrics
 
 log = logging.getLogger("foreview.batcher")
@@ -20,9 +23,13 @@ MAX_WAIT_S = 0.05
 # In batches: what counts as a backlog, and what is never exceeded.
 _BACKLOG, _FULL = 2, 8
 # A busy loop always has more posts coming, so a batch waits no longer than this for them.
-_GATHER_S = 0.002
+_GATHER_S = 0.004
 # This many posts may always wait, whatever they cost.
 _MIN_BACKLOG = 8
+# From one refusal to the next: a few times what reading and refusing a post costs.
+_REFUSAL_S = 0.00015
+# No refusal is held for longer than this.
+_HELD_S = 1.0
 
 
 @dataclass(slots=True)
@@ -31,7 +38,9 @@ class Job:
 
     session: str
     post: Post
+    poses: bytes  # the post's, moved here by `poses.pack`
     query: Query
+    serving: tuple[Role, ServingModel]
     cost: int  # in ordinary posts
     queued_at: float = field(default_factory=perf_counter)
     reply: asyncio.Future[bytes] = field(default_factory=asyncio.Future)
@@ -53,7 +62,8 @@ class Batcher:
         self._max_cost = max_cost
         self._queue: deque[Job] = deque()
         self._cost = 0
-        self._arrived, self._room = asyncio.Event(), asyncio.Event()
+        self._arrived = asyncio.Event()
+        self._last_refusal_at = -math.inf
 
     def is_full(self) -> bool:
         if len(self._queue) < _MIN_BACKLOG:
@@ -64,8 +74,10 @@ class Batcher:
         )
 
     async def turn_away(self) -> NoReturn:
-        """Refuses a post once there is room again. Retries at once would crowd out all answers."""
-        await self._room.wait()
+        """Refusals leave one by one, or clients that retry at once would crowd out all answers."""
+        now = perf_counter()
+        self._last_refusal_at = min(max(self._last_refusal_at + _REFUSAL_S, now), now + _HELD_S)
+        await asyncio.sleep(self._last_refusal_at - now)
         raise ApiError(Cause.overloaded, "more posts are waiting than can be answered in time")
 
     def put(self, job: Job) -> asyncio.Future[bytes]:
@@ -80,15 +92,11 @@ class Batcher:
             await self._arrived.wait()
             await self._gather()
             jobs = self._take()
-            has_room = not self.is_full()
             try:
                 await self._answer(jobs)
             except Exception:
                 log.exception("a batch failed; its posts will be tried one by one")
                 await self._answer_singly(jobs)
-            if has_room:
-                self._room.set()
-                self._room.clear()
             # Lets the replies out, even if nothing above had to wait.
             await asyncio.sleep(0)
 
@@ -97,6 +105,8 @@ class Batcher:
         before, until = 1, perf_counter() + _GATHER_S
         while before < self._cost < self._max_cost() and perf_counter() < until:
             before = self._cost
+            # One turn of the loop reads a post, and the next one queues it.
+            await asyncio.sleep(0)
             await asyncio.sleep(0)
 
     def _take(self) -> list[Job]:

@@ -13,16 +13,17 @@ from contextlib import suppress
 
 import numpy as np
 
-from model.arrays import Floats, Ints, Records
+from model.arrays import Bools, Floats, Ints, Records
+from model.compiled import compiled
 from model.features import history, memory
 from service.inference.batcher import Job
-from service.inference.poses import NewPoses
 from service.sessions import Store, Unavailable
 
 # A post from further back than this is no retry: the player's clock has started again.
 _LATEST_RETRY_S = 30
 # How long a write waits for a batch to carry it.
-_CARRY_S = 0.001
+_CARRY_S = 0.003
+_BLANK_1 = memory.blank(1)
 
 
 class Memories:
@@ -43,23 +44,15 @@ class Memories:
         jobs: Sequence[Job],
         stored: Sequence[bytes],
         held: tuple[Records, Ints],
-        new: NewPoses,
+        now_B: Floats,
     ) -> Floats:
         """Each post's means, once any seconds that it completes have been added."""
-        data = bytearray().join([each or memory.BLANK for each in stored])
+        data, size = bytearray().join([each or memory.BLANK for each in stored]), len(memory.BLANK)
         memory_B = np.frombuffer(data, memory.MEMORY)
-        ahead_B = memory_B["second"] - new.now_B
-        # A post from before its memory must neither see that future nor undo it.
-        memory_B[ahead_B > history.STEP_S] = memory.blank(1)
-        due_B = (ahead_B <= -1) | (ahead_B > _LATEST_RETRY_S)
-        if due_B.any():
-            (due,) = due_B.nonzero()
-            from_B = np.where(due_B, memory_B["second"] - history.KEPT_S, np.inf)
-            poses_N, owner_N = _poses_since(from_B, held, new)
-            moved = memory.update(memory_B[due], poses_N, due.searchsorted(owner_N), new.now_B[due])
-            memory_B[due] = moved
-            keys = [_key(jobs[row]) for row in due.tolist()]
-            self._unsaved.update(zip(keys, moved.view(f"V{moved.itemsize}").tolist(), strict=True))
+        for row, moved in enumerate(_advance(memory_B, *held, now_B).tolist()):
+            if moved:
+                self._unsaved[_key(jobs[row])] = bytes(data[row * size : (row + 1) * size])
+        if self._unsaved:
             self._any_unsaved.set()
         return np.ascontiguousarray(memory_B["means"])
 
@@ -67,8 +60,9 @@ class Memories:
         """Writes what no batch has come to carry."""
         while await self._any_unsaved.wait():
             self._any_unsaved.clear()
+            waiting = self._unsaved
             await asyncio.sleep(_CARRY_S)
-            if self._unsaved:
+            if waiting and waiting is self._unsaved:
                 with suppress(Unavailable):
                     await self._store.append([], [], [], self._take_unsaved())
 
@@ -82,12 +76,20 @@ def _key(job: Job) -> str:
     return f"{job.session}/{job.post.video or ''}"
 
 
-def _poses_since(from_B: Floats, held: tuple[Records, Ints], new: NewPoses) -> tuple[Records, Ints]:
-    """From the history, and from the post, which may be longer; sorted by post, then time."""
-    parts = []
-    for poses_N, owner_N in (held, (new.poses_N, new.owner_N)):
-        wanted_N = (poses_N["t"] >= from_B[owner_N]) & (poses_N["t"] <= new.now_B[owner_N])
-        parts.append((poses_N.compress(wanted_N), owner_N[wanted_N]))
-    poses_N, owner_N = (np.concatenate(both) for both in zip(*parts, strict=True))
-    order = (owner_N + 1j * poses_N["t"]).argsort(kind="stable")
-    return poses_N.take(order), owner_N[order]
+@compiled
+def _advance(memory_B: Records, poses_N: Records, start_B: Ints, now_B: Floats) -> Bools:
+    """Changes the memories in place, and says which must be saved."""
+    moved_B = np.zeros(len(now_B), np.bool_)
+    for row, now in enumerate(now_B):
+        own = memory_B[row]
+        ahead_s = own["second"] - now
+        # A post from before its memory must neither see that future nor undo it.
+        if ahead_s > history.STEP_S:
+            memory_B[row] = _BLANK_1[0]
+        if ahead_s <= -1 or ahead_s > _LATEST_RETRY_S:
+            poses_P = poses_N[start_B[row] : start_B[row + 1]]
+            memory.add_seconds(
+                own, history.between(poses_P, own["second"] - history.KEPT_S, now), now
+            )
+            moved_B[row] = True
+    return moved_B

@@ -4,15 +4,16 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import cache
 from time import perf_counter
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from model.arrays import Floats
 from model.features import history, memory
 from service.inference import replies
 from service.inference.batcher import Job
 from service.inference.memories import Memories
-from service.inference.models import Models, ServingModel
+from service.inference.models import ServingModel
 from service.inference.poses import BadPoses, NewPoses, take_poses
 from service.sessions import Unavailable
 from service.storage.deployments import Role
@@ -31,32 +32,30 @@ class Answered(NamedTuple):
     history_s: Floats
     direction_BF2: Floats
     future_F: tuple[float, ...]
+    stage_s: dict[str, float]
 
 
-class Observer(Protocol):
-    """Whatever learns from answered posts."""
+# Learns from answered posts. It must be quick: keep what is needed, and do any real work later.
+Observer: TypeAlias = Callable[[Answered], None]
 
-    def observe(self, batch: Answered) -> None:
-        """Must be quick: keep what is needed, and do any real work later."""
+
+def time_stages(batch: Answered) -> None:
+    for stage, seconds in batch.stage_s.items():
+        metrics.STAGES[stage].observe(seconds)
 
 
 class Pipeline:
     """Answers batches. With a `thread`, tiles and replies are worked out off the event loop."""
 
     def __init__(
-        self,
-        memories: Memories,
-        models: Models,
-        observers: Sequence[Observer],
-        thread: Executor | None = None,
+        self, memories: Memories, observers: Sequence[Observer], thread: Executor | None = None
     ) -> None:
-        self._memories, self._models = memories, models
-        self._observers, self._thread = observers, thread
+        self._memories, self._observers, self._thread = memories, observers, thread
 
     async def answer(self, jobs: list[Job]) -> None:
         by_model: dict[tuple[Role, ServingModel], list[Job]] = defaultdict(list)
         for job in jobs:
-            by_model[self._models.for_session(job.session)].append(job)
+            by_model[job.serving].append(job)
         for (role, model), own in by_model.items():
             await self._answer(own, role, model)
 
@@ -64,7 +63,7 @@ class Pipeline:
         watch = _Stopwatch()
         posts, queries = [job.post for job in jobs], [job.query for job in jobs]
         try:
-            new = take_poses(posts)
+            new = take_poses(jobs)
         except BadPoses as bad:
             for index, error in bad.errors.items():
                 jobs[index].fail(error)
@@ -74,27 +73,27 @@ class Pipeline:
         chunks = new.chunks()
         watch.lap("poses")
 
-        # Saliency needs no history, so it is gathered while Redis answers.
-        appending = asyncio.create_task(self._memories.exchange(jobs, chunks))
-        await asyncio.sleep(0)
-        predictor, gathering = model.predictor, _Stopwatch()
-        videos = predictor.saliency_inputs(queries)
-        gathering.lap("saliency")
+        # Saliency needs no history, so the loop gathers it if it has to wait for the store.
+        predictor, loop = model.predictor, asyncio.get_running_loop()
+        gather_saliency = cache(lambda: watch.time("saliency", predictor.saliency_inputs, queries))
+        loop.call_soon(gather_saliency)
         try:
-            stored, degraded = await appending, False
+            stored, degraded = await self._memories.exchange(jobs, chunks), False
         except Unavailable:
             stored, degraded = chunks, True
             metrics.DEGRADED.inc(len(jobs))
         watch.lap("store")
 
-        held = new.unpack(stored[: len(jobs)])
+        videos = gather_saliency()
+        # A long post holds more than the store keeps.
+        held = new.unpack([max(both, key=len) for both in zip(stored, chunks, strict=False)])
         trajectory_BH3, history_s = history.resample(
             *held, new.now_B, predictor.contract.history_samples
         )
         if degraded:
             memory_BDX = memory.blank(len(jobs))["means"]
         else:
-            memory_BDX = self._memories.advance(jobs, stored[len(jobs) :], held, new)
+            memory_BDX = self._memories.advance(jobs, stored[len(jobs) :], held, new.now_B)
         watch.lap("features")
 
         outputs = await _run(
@@ -102,38 +101,49 @@ class Pipeline:
         )
         watch.lap("model")
 
-        def write_replies() -> list[tuple[list[int], list[bytes]]]:
+        def write_replies() -> list[bytes]:
             groups = predictor.answers(queries, videos, outputs)
             watch.lap("tiles")
-            return [
-                (answers.queries, replies.encode(answers, posts, history_s, model.name, degraded))
-                for answers in groups
+            drafts = [
+                replies.begin(post, model.name, length_s, degraded)
+                for post, length_s in zip(posts, history_s.tolist(), strict=True)
             ]
+            for answers in groups:
+                rows = answers.queries
+                replies.add_windows(answers, [posts[r] for r in rows], [drafts[r] for r in rows])
+            return list(map(replies.encode, drafts))
 
-        for rows, texts in await _run(self._thread, write_replies):
-            for row, text in zip(rows, texts, strict=True):
-                jobs[row].finish(text)
-        for job, length_s in zip(jobs, history_s.tolist(), strict=True):
-            if job.post.windows == []:
-                job.finish(replies.encode_empty(job.post, length_s, model.name, degraded))
+        for job, text in zip(jobs, await _run(self._thread, write_replies), strict=True):
+            job.finish(text)
         watch.lap("encode")
 
         future_F = predictor.contract.future_instants_s
-        batch = Answered(jobs, role, new, trajectory_BH3, history_s, outputs[1], future_F)
-        for observer in self._observers:
+        batch = Answered(
+            jobs, role, new, trajectory_BH3, history_s, outputs[1], future_F, watch.times
+        )
+        for observe in self._observers:
             # In the next turn of the loop, once the replies have left.
-            asyncio.get_running_loop().call_soon(observer.observe, batch)
+            loop.call_soon(observe, batch)
 
 
 class _Stopwatch:
-    """Times a batch's stages, one after the other."""
+    """Times a batch's stages."""
 
     def __init__(self) -> None:
+        self.times: dict[str, float] = {}
         self._last = perf_counter()
 
     def lap(self, stage: str) -> None:
+        """Ends a stage that began when the one before it ended."""
         last, self._last = self._last, perf_counter()
-        metrics.STAGES[stage].observe(self._last - last)
+        self.times[stage] = self._last - last
+
+    def time(self, stage: str, work: Callable[..., T], *arguments: object) -> T:
+        """Runs a stage in the middle of another, whose time it is taken off."""
+        began, result = perf_counter(), work(*arguments)
+        self.times[stage] = perf_counter() - began
+        self._last += self.times[stage]
+        return result
 
 
 async def _run(thread: Executor | None, work: Callable[[], T]) -> T:

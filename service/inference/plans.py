@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,18 +16,22 @@ from model.tiles import frames, layouts
 from model.tiles.plan import Plan, allocate, allocate_pairs
 from service.api.schema import Ladder, Post, per_tile
 
+# One window of a `Plan`.
+WindowPlan: TypeAlias = tuple[list[int], float, bool, float]
 
-def plan_each(share_QWT: Floats, posts: Sequence[Post]) -> list[Plan]:
+
+def plan_each(share_QWT: Floats, posts: Sequence[Post]) -> list[list[WindowPlan]]:
     """Posts with the same ladder, as the viewers of one video have, are planned in one go."""
     windows = share_QWT.shape[1]
     alike: dict[tuple[Ladder | None, bool, bool], list[int]] = defaultdict(list)
     for index, post in enumerate(posts):
         alike[post.ladder, post.target is None, not post.sizes].append(index)
-    plans: dict[int, Plan] = {}
+    plans: dict[int, list[WindowPlan]] = {}
     for rows in alike.values():
-        plan = _plan_alike(share_QWT[rows], [posts[row] for row in rows])
+        plan = _plan_alike(share_QWT.take(rows, axis=0), [posts[row] for row in rows])
+        by_window = list(zip(*(part.tolist() for part in plan), strict=True))
         for place, row in enumerate(rows):
-            plans[row] = Plan._make(part[place * windows : (place + 1) * windows] for part in plan)
+            plans[row] = by_window[place * windows : (place + 1) * windows]
     return [plans[index] for index in range(len(posts))]
 
 
@@ -34,8 +39,8 @@ def _plan_alike(share_QWT: Floats, posts: Sequence[Post]) -> Plan:
     """One plan for all of the posts' windows, end to end."""
     first, (_, windows, tiles) = posts[0], share_QWT.shape
     ladder_TL, share_WT = _ladders(first.ladder), share_QWT.reshape(-1, tiles)
-    budget_W = np.repeat([math.inf if p.budget is None else p.budget for p in posts], windows)
-    target_W = None if first.target is None else np.repeat([p.target or 0 for p in posts], windows)
+    budget_W = np.array([math.inf if p.budget is None else p.budget for p in posts]).repeat(windows)
+    target_W = None if first.target is None else np.array([p.target for p in posts]).repeat(windows)
     cost_WTL = None
     if first.sizes:
         cost_WTL = np.concatenate([_costs(post, ladder_TL, tiles) for post in posts])

@@ -1,61 +1,51 @@
-"""The poses of a batch of posts: checked, and turned into yaw and pitch, all at once.
+"""The poses of a batch of posts: checked, turned into yaw and pitch, and packed for the store.
 
-B posts · N poses, of all posts end to end
+B posts · N poses, of all posts end to end · P poses of one
 """
 
-import struct
+import math
 from collections.abc import Sequence
-from itertools import chain, pairwise, starmap
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec import msgpack
 
 from model.arrays import Floats, Ints, Records
+from model.compiled import compiled, inlined
 from model.features import history
 from model.sphere import quaternion_angles, to_webxr
-from service.api.schema import Post
+from service.api.schema import Pose
 from service.errors import ApiError, Cause
+from service.inference.batcher import Job
 
 # Rounding and interpolation leave a quaternion a little off; more than this is another quantity.
 _LENGTH_TOLERANCE = 0.1
-_NUMBERS = struct.Struct("5d")  # t, x, y, z, w
+# A `Pose` in MessagePack: a byte for the map, then each one-letter key with its 64-bit float.
+_PACKED = np.dtype([("map", "u1"), ("fields", [("key_and_type", "V3"), ("value", ">f8")], 5)])
 # A pose in the session store. Its time is in ticks, and wraps round after five days.
 _STORED = np.dtype([("tick", "<u4"), ("yaw", "<i2"), ("pitch", "<i2")])
 _TICKS_A_SECOND = 10_000
+# A post's fault is one of these, or else the place of its first pose that is not a rotation.
+_NO_FAULT, _MILLISECONDS = -1, -2
 
 
 class NewPoses(NamedTuple):
-    """The poses that a batch brings, merged: sorted by post, then time, and thinned."""
+    """The poses that a batch brings. Each post's are merged: in time order, and thinned."""
 
     poses_N: Records
-    owner_N: Ints
+    start_B: Ints  # as `history.starts` gives them
     now_B: Floats
 
     def chunks(self) -> list[bytes]:
         """Each post's poses, as the store keeps them."""
-        stored_N = np.empty(len(self.poses_N), _STORED)
-        stored_N["tick"] = _ticks(self.poses_N["t"])
-        stored_N["yaw"], stored_N["pitch"] = self.poses_N["yaw"], self.poses_N["pitch"]
-        data = stored_N.tobytes()
-        ends_B = np.bincount(self.owner_N).cumsum() * _STORED.itemsize
-        return [data[start:end] for start, end in pairwise([0, *ends_B.tolist()])]
+        data, size = _to_stored(self.poses_N).tobytes(), _STORED.itemsize
+        return [data[start * size : end * size] for start, end in pairwise(self.start_B.tolist())]
 
     def unpack(self, held: Sequence[bytes]) -> tuple[Records, Ints]:
-        """What the store holds for each post, as poses in the order that they came, and owners."""
-        stored_N = np.frombuffer(b"".join(held), _STORED)
-        count_B = np.array([len(data) for data in held]) // _STORED.itemsize
-        now_N = _ticks(self.now_B).repeat(count_B)
-        poses_N = np.empty(len(stored_N), history.POSE)
-        # The difference in 32 bits is right on either side of a wrap.
-        poses_N["t"] = (now_N + (stored_N["tick"] - now_N).astype(np.int32)) / _TICKS_A_SECOND
-        poses_N["yaw"], poses_N["pitch"] = stored_N["yaw"], stored_N["pitch"]
-        return poses_N, np.arange(len(held)).repeat(count_B)
-
-    def media_times(self, position_B: Floats, rate_B: Floats) -> Floats:
-        ago_N = self.now_B[self.owner_N] - self.poses_N["t"]
-        media_N: Floats = position_B[self.owner_N] - rate_B[self.owner_N] * ago_N
-        return media_N
+        """What the store holds for each post, as poses in the order that they came, and starts."""
+        start_B = np.array([0, *accumulate(len(data) // _STORED.itemsize for data in held)])
+        return _from_stored(np.frombuffer(b"".join(held), _STORED), start_B, self.now_B), start_B
 
 
 class BadPoses(Exception):
@@ -65,53 +55,104 @@ class BadPoses(Exception):
         self.errors = errors
 
 
-def take_poses(posts: Sequence[Post]) -> NewPoses:
+def pack(poses: list[Pose]) -> bytes:
+    """Poses as bytes that numpy can read. One library call is far quicker than a loop over them."""
+    return msgpack.encode(poses)[-len(poses) * _PACKED.itemsize :]
+
+
+def take_poses(jobs: Sequence[Job]) -> NewPoses:
     """Raises `BadPoses` if any post's poses are not rotations, or not timed in seconds."""
-    poses = chain.from_iterable(post.poses for post in posts)
-    numbers = bytearray().join(starmap(_NUMBERS.pack, map(astuple, poses)))
-    numbers_N5 = np.frombuffer(numbers).reshape(-1, 5)
-    t_N, xyzw_N4 = _ticks(numbers_N5[:, 0]) / _TICKS_A_SECOND, numbers_N5[:, 1:]
-    owner_N = np.arange(len(posts)).repeat([len(post.poses) for post in posts])
-    if errors := _not_rotations(xyzw_N4, owner_N) | _in_milliseconds(t_N, owner_N):
-        raise BadPoses(errors)
+    packed_N = np.frombuffer(b"".join([job.poses for job in jobs]), _PACKED)
+    numbers_N5 = packed_N["fields"]["value"].astype(np.float64, order="C")
+    starts = [0, *accumulate(len(job.poses) // _PACKED.itemsize for job in jobs)]
+    for job, (start, end) in zip(jobs, pairwise(starts), strict=True):
+        if job.post.axes != "webxr":
+            numbers_N5[start:end, 1:] = to_webxr(numbers_N5[start:end, 1:], job.post.axes)
 
-    for axes in {post.axes for post in posts} - {"webxr"}:
-        rows_N = np.array([post.axes == axes for post in posts])[owner_N]
-        xyzw_N4[rows_N] = to_webxr(xyzw_N4[rows_N], axes)
-    yaw_N, pitch_N = quaternion_angles(xyzw_N4)
-    yaw_N += np.array([post.yaw_offset for post in posts])[owner_N]
-
-    kept = history.merge(t_N, owner_N)
-    poses_N, owner_N = history.pack(t_N, yaw_N, pitch_N).take(kept), owner_N[kept]
-    return NewPoses(poses_N, owner_N, poses_N["t"][np.bincount(owner_N).cumsum() - 1])
+    yaw_offset_B = np.array([job.post.yaw_offset for job in jobs], np.float64)
+    new, fault_B = _convert(numbers_N5, np.array(starts), yaw_offset_B)
+    faults = [(row, fault) for row, fault in enumerate(fault_B.tolist()) if fault != _NO_FAULT]
+    if faults:
+        raise BadPoses({row: _error(numbers_N5[starts[row] :], fault) for row, fault in faults})
+    return new
 
 
-def _ticks(t: Floats) -> Ints:
-    ticks: Ints = np.rint(t * _TICKS_A_SECOND).astype(np.int64)
-    return ticks
+def _error(numbers_P5: Floats, fault: int) -> ApiError:
+    if fault == _MILLISECONDS:
+        message = f"all poses are over {history.STEP_S:g} s apart: t must be seconds"
+        return ApiError(Cause.milliseconds, f"{message}, not milliseconds", "poses[].t")
+    length = math.hypot(*numbers_P5[fault, 1:])
+    message = f"x, y, z, w must be a unit quaternion, but its length is {length:.3g}"
+    return ApiError(Cause.quaternion, message, f"poses[{fault}]")
 
 
-def _not_rotations(xyzw_N4: Floats, owner_N: Ints) -> dict[int, ApiError]:
-    length_N = np.sqrt(np.einsum("ij,ij->i", xyzw_N4, xyzw_N4))
-    (bad,) = np.nonzero(np.abs(length_N - 1) > _LENGTH_TOLERANCE)
-    if not len(bad):
-        return {}
-    owners, first = np.unique(owner_N[bad], return_index=True)
-    return {
-        owner: ApiError(
-            Cause.quaternion,
-            f"x, y, z, w must be a unit quaternion, but its length is {length_N[row]:.3g}",
-            f"poses[{row - np.searchsorted(owner_N, owner)}]",
+@compiled
+def _convert(numbers_N5: Floats, start_B: Ints, yaw_offset_B: Floats) -> tuple[NewPoses, Ints]:
+    """The poses, and each post's fault."""
+    count = len(yaw_offset_B)
+    poses_N, kept_start_B = np.empty(len(numbers_N5), history.POSE), np.zeros(count + 1, np.int64)
+    now_B, fault_B = np.empty(count), np.empty(count, np.int64)
+    for row in range(count):
+        numbers_P5, end = numbers_N5[start_B[row] : start_B[row + 1]], kept_start_B[row]
+        sent_P, fault = np.empty(len(numbers_P5), history.POSE), _NO_FAULT
+        for place, pose in enumerate(sent_P):
+            own = numbers_P5[place]
+            t, x, y, z, w = own[0], own[1], own[2], own[3], own[4]
+            if fault < 0 and abs(math.sqrt(x * x + y * y + z * z + w * w) - 1) > _LENGTH_TOLERANCE:
+                fault = place
+            yaw, pitch = quaternion_angles(x, y, z, w)
+            pose["t"] = _ticks(t) / _TICKS_A_SECOND
+            pose["yaw"], pose["pitch"] = (
+                history.units(yaw + yaw_offset_B[row]),
+                history.units(pitch),
+            )
+        fault_B[row] = _MILLISECONDS if _only_leaps(sent_P) else fault
+
+        for pose in history.merge(sent_P, -math.inf, math.inf):
+            poses_N[end] = pose
+            end += 1
+        kept_start_B[row + 1], now_B[row] = end, poses_N[end - 1]["t"]
+    return NewPoses(poses_N[: kept_start_B[count]], kept_start_B, now_B), fault_B
+
+
+@inlined
+def _only_leaps(poses_P: Records) -> bool:
+    """Whether the clock moves, but never by as little as a clock in seconds would."""
+    leaps = False
+    for after in range(1, len(poses_P)):
+        step_s = abs(poses_P[after]["t"] - poses_P[after - 1]["t"])
+        if 0 < step_s <= history.STEP_S:
+            return False
+        leaps |= step_s > 0
+    return leaps
+
+
+@inlined
+def _ticks(t: float) -> np.int64:
+    return np.int64(np.rint(t * _TICKS_A_SECOND))
+
+
+@compiled
+def _to_stored(poses_N: Records) -> Records:
+    stored_N = np.empty(len(poses_N), _STORED)
+    for place, stored in enumerate(stored_N):
+        pose = poses_N[place]
+        stored["tick"], stored["yaw"], stored["pitch"] = (
+            _ticks(pose["t"]),
+            pose["yaw"],
+            pose["pitch"],
         )
-        for owner, row in zip(owners.tolist(), bad[first], strict=True)
-    }
+    return stored_N
 
 
-def _in_milliseconds(t_N: Floats, owner_N: Ints) -> dict[int, ApiError]:
-    # The step from each pose to the next of its post; zero from one post to another.
-    step_N = np.abs(t_N[1:] - t_N[:-1]) * (owner_N[1:] == owner_N[:-1])
-    if not (leap_N := step_N > history.STEP_S).any():
-        return {}
-    message = f"all poses are over {history.STEP_S:g} s apart: t must be seconds, not milliseconds"
-    owners = np.setdiff1d(owner_N[1:][leap_N], owner_N[1:][(step_N != 0) & ~leap_N])
-    return {owner: ApiError(Cause.milliseconds, message, "poses[].t") for owner in owners.tolist()}
+@compiled
+def _from_stored(stored_N: Records, start_B: Ints, now_B: Floats) -> Records:
+    poses_N = np.empty(len(stored_N), history.POSE)
+    for row, now in enumerate(now_B):
+        for place in range(start_B[row], start_B[row + 1]):
+            pose, stored = poses_N[place], stored_N[place]
+            # The difference in 32 bits is right on either side of a wrap.
+            later = np.int32(stored["tick"] - _ticks(now))
+            pose["t"] = (_ticks(now) + later) / _TICKS_A_SECOND if later else now
+            pose["yaw"], pose["pitch"] = stored["yaw"], stored["pitch"]
+    return poses_N

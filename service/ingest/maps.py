@@ -10,8 +10,8 @@ import numpy as np
 
 from model.arrays import Floats, Ints
 from model.errors import ForeviewError
-from model.features.saliency import resize
 from model.formats.cube import COLUMNS, MAX_SECONDS, ROWS, Cube
+from model.sphere import resize
 
 # Compression leaves a grey picture a little coloured: up to this part of the full scale.
 _GREY_TOLERANCE = 0.02

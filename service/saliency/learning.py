@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -52,7 +52,7 @@ class Learner:
             for post in [job.post]
         ]
         if len(self._posts) < _MAX_POSTS and any(map(itemgetter(1), posts)):
-            self._poses.append(batch.new._replace(owner_N=batch.new.owner_N + len(self._posts)))
+            self._poses.append(batch.new)
             self._posts += posts
 
     async def learn(self) -> None:
@@ -67,18 +67,20 @@ class Learner:
 
     def _find_directions(self) -> None:
         sessions, videos, positions, rates = zip(*self._posts, strict=True)
-        new = NewPoses(*map(np.concatenate, zip(*self._poses, strict=True)))
-        self._posts, self._poses = [], []
-        position_B = np.array(positions)
-        media_N = new.media_times(position_B, np.array(rates))
-        pose, second = audience.first_in_second(media_N, new.owner_N)
-        owner = new.owner_N[pose]
+        batches, self._posts, self._poses = self._poses, [], []
+        poses_N = np.frombuffer(b"".join([new.poses_N.tobytes() for new in batches]), history.POSE)
+        now_B, position_B = np.concatenate([new.now_B for new in batches]), np.array(positions)
+        counts = [end - start for new in batches for start, end in pairwise(new.start_B.tolist())]
+        owner_N = np.arange(len(counts)).repeat(counts)
+        media_N = position_B[owner_N] - np.array(rates)[owner_N] * (now_B[owner_N] - poses_N["t"])
+        pose, second = audience.first_in_second(media_N, owner_N)
+        owner = owner_N[pose]
         (recent,) = np.nonzero(second > position_B[owner] - _TAUGHT_S)
         pose, second, owner = pose[recent], second[recent], owner[recent]
 
         # Every post's first look comes before any second one, so that a flood crowds nobody out.
         order = np.argsort(np.arange(len(owner)) - owner.searchsorted(owner), kind="stable")
-        columns = (owner, second, *history.angles(new.poses_N.take(pose)))
+        columns = (owner, second, *history.angles(poses_N.take(pose)))
         looks = zip(*(column[order].tolist() for column in columns), strict=True)
         fresh = (
             (sessions[post], key, yaw, pitch)

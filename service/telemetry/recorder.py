@@ -82,7 +82,7 @@ class Recorder:
                     job.session.encode(), key=self._salt, digest_size=12
                 ).digest()
                 if int.from_bytes(digest[:4]) < self._part * 2**32:
-                    poses_N = batch.new.poses_N.compress(batch.new.owner_N == row)
+                    poses_N = batch.new.poses_N[slice(*batch.new.start_B[row : row + 2])].copy()
                     self._add(digest[4:].hex(), job.post, poses_N)
 
     async def write_if_due(self) -> None:

@@ -10,7 +10,7 @@ def resample(t, yaw, pitch=0.0, now=None):
     t = np.asarray(t, float)
     poses = history.pack(t, np.asarray(yaw, float), np.broadcast_to(pitch, t.shape))
     now = np.array([t.max() if now is None else now])
-    trajectory, length = history.resample(poses, np.zeros(len(t), int), now, 31)
+    trajectory, length = history.resample(poses, np.array([0, len(t)]), now, 31)
     return trajectory[0], length[0]
 
 
@@ -64,7 +64,9 @@ def test_histories_of_a_batch_do_not_touch(seed):
     yaws = [rng.uniform(-180, 180) + rng.normal(0, 9, len(t)).cumsum() for t in ts]
     poses = history.pack(np.concatenate(ts), np.concatenate(yaws), np.concatenate(yaws) * 0)
     owner = np.arange(6).repeat([len(t) for t in ts])
-    together, _ = history.resample(poses, owner, np.array([t[-1] for t in ts]), 31)
+    together, _ = history.resample(
+        poses, history.starts(owner, len(ts)), np.array([t[-1] for t in ts]), 31
+    )
     alone = [resample(t, yaw)[0] for t, yaw in zip(ts, yaws, strict=True)]
     np.testing.assert_allclose(together, alone, atol=1e-3)
 

@@ -15,7 +15,7 @@ KEPT = np.exp(-1 / np.array(memory.TIME_SCALES_S))  # of each mean, after a seco
 def remember(t, yaw, pitch=0.0, before=None):
     poses = history.pack(t, *np.broadcast_arrays(yaw, pitch, t)[:2])
     before = memory.blank(1) if before is None else before
-    return memory.update(before, poses, np.zeros(len(t), int), t[-1:])
+    return memory.update(before, poses, np.array([0, len(t)]), t[-1:])
 
 
 def wander(seed, start=0.0, seconds=20, rate=30):
@@ -56,7 +56,9 @@ def test_sessions_of_one_batch_do_not_touch():
     paths.insert(1, (np.array([2.0]), np.zeros(1), np.zeros(1)))
     poses = np.concatenate([history.pack(*path) for path in paths])
     owner = np.arange(4).repeat([len(t) for t, *_ in paths])
-    together = memory.update(memory.blank(4), poses, owner, np.array([t[-1] for t, *_ in paths]))
+    together = memory.update(
+        memory.blank(4), poses, history.starts(owner, 4), np.array([t[-1] for t, *_ in paths])
+    )
     assert together.tobytes() == b"".join(remember(*path).tobytes() for path in paths)
 
 
@@ -96,5 +98,5 @@ def test_training_and_evaluation_get_each_moments_past_and_no_more(rate):
 def test_a_recentred_headset_is_not_remembered_as_a_turn(jump_s):
     t = np.arange(91) / 30
     poses = history.pack(t, np.where(t > jump_s, 90.0, 0), t * 0)
-    means = memory.update(memory.blank(1), poses, np.zeros(len(t), int), t[-1:])["means"]
+    means = memory.update(memory.blank(1), poses, np.array([0, len(t)]), t[-1:])["means"]
     assert means[0, :, 0].all() and not means[0, :, -1].any()

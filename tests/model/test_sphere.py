@@ -43,26 +43,26 @@ def test_any_engines_head_gives_its_yaw_and_pitch(axes, yaw, pitch, roll, scale)
     q = times(q, turn(forward, roll))
     assert rotate(q, forward) @ up == pytest.approx(np.sin(np.radians(pitch)), abs=1e-9)
 
-    found_yaw, found_pitch = sphere.quaternion_angles(sphere.to_webxr(q * scale, axes))
+    found_yaw, found_pitch = sphere.quaternion_angles(*sphere.to_webxr(q * scale, axes).T)
     assert apart(found_yaw, yaw) < 1e-6
     assert found_pitch == pytest.approx(pitch, abs=1e-6)
 
 
 def test_the_documented_example_looks_thirty_degrees_right():
-    yaw, pitch = sphere.quaternion_angles(np.array([0, -0.259, 0, 0.966]))
+    yaw, pitch = sphere.quaternion_angles(*np.array([0, -0.259, 0, 0.966]).T)
     assert (yaw, pitch) == pytest.approx((30, 0), abs=0.05)
 
 
 @given(yaws, st.sampled_from([-90.0, 90.0]))
 def test_the_poles_are_finite_and_in_the_outer_rows(yaw, pitch):
-    found = sphere.quaternion_angles(sphere.angles_quaternion(np.array(yaw), np.array(pitch)))
+    found = sphere.quaternion_angles(*sphere.angles_quaternion(np.array(yaw), np.array(pitch)).T)
     assert np.isfinite(found[0]) and found[1] == pytest.approx(pitch)
     assert sphere.tile_index(*found, 16, 9) // 16 == (0 if pitch > 0 else 8)
 
 
 @given(yaws, pitches)
 def test_angles_survive_a_quaternion(yaw, pitch):
-    found = sphere.quaternion_angles(sphere.angles_quaternion(np.array(yaw), np.array(pitch)))
+    found = sphere.quaternion_angles(*sphere.angles_quaternion(np.array(yaw), np.array(pitch)).T)
     assert apart(found[0], yaw) < 1e-6 and found[1] == pytest.approx(pitch, abs=1e-6)
 
 

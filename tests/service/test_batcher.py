@@ -3,12 +3,12 @@ from time import perf_counter
 
 import pytest
 
-from service.errors import ApiError, Cause
+from service.errors import Cause
 from service.inference.batcher import MAX_WAIT_S, Batcher, Job
 
 
 def job(session, cost=1, waited_s=0.0):
-    return Job(session, None, None, cost, perf_counter() - waited_s)
+    return Job(session, None, b"", None, None, cost, perf_counter() - waited_s)
 
 
 def test_batches_are_bounded_by_cost_and_a_fault_fails_only_its_post():
@@ -74,24 +74,16 @@ def test_posts_are_shed_by_waiting_time_and_at_a_bound(queued, waited_s, refused
     assert asyncio.run(test()) == refused
 
 
-def test_a_post_that_is_turned_away_hears_so_though_others_take_the_room_at_once():
-    async def answer(jobs):
-        batches.append(len(jobs))
-        while not batcher.is_full():
-            batcher.put(job("a", waited_s=2 * MAX_WAIT_S))
+def test_refusals_leave_one_at_a_time(monkeypatch):
+    monkeypatch.setattr("service.inference.batcher._REFUSAL_S", 60)
 
     async def test():
-        for _ in range(40):
-            batcher.put(job("a", waited_s=2 * MAX_WAIT_S))
-        running = asyncio.create_task(batcher.run())
-        with pytest.raises(ApiError) as refused:
-            await batcher.turn_away()
-        running.cancel()
-        return refused.value
+        batcher = Batcher(None, lambda: 10)
+        refusals = [asyncio.create_task(batcher.turn_away()) for _ in range(3)]
+        done, _ = await asyncio.wait(refusals, timeout=0.1)
+        return [refusal.exception().headers() for refusal in done]
 
-    batches, batcher = [], Batcher(answer, lambda: 10)
-    assert asyncio.run(test()).headers() == {"retry-after": "1"}
-    assert batches == [10, 10, 10]
+    assert asyncio.run(test()) == [{"retry-after": "1"}]
 
 
 def test_a_post_that_nobody_waits_for_any_more_harms_no_other():

@@ -1,8 +1,8 @@
 """Targets, small replies, stereo, and what real devices send, through a running service."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -17,7 +17,7 @@ PLAN = NEXT | {"grid": [6, 4], "ladder": [0, 4e5], "target": 0.95}
 def test_a_target_takes_the_fewest_tiles_that_fill_that_part_of_the_screen(memory_service, fresh):
     def ask(**fields):
         reply = memory_service.predict(fresh(), second(0, 40, 10, 20), **PLAN | fields)
-        Reply.model_validate_json(json.dumps(reply), strict=True, extra="forbid")
+        msgspec.convert(reply, Reply)
         return reply["windows"][0]
 
     window = ask(kind="share")
@@ -57,7 +57,7 @@ def test_a_plan_for_24_tiles_is_under_400_bytes(memory_service, fresh):
 def test_no_windows_adds_the_poses_and_teaches_the_audience(service, fresh):
     session, video, sent = fresh(), fresh(), second(5, speed=60)
     reply = service.predict(session, sent[:-1], windows=[], seq=1)
-    Reply.model_validate_json(json.dumps(reply), strict=True, extra="forbid")
+    msgspec.convert(reply, Reply)
     assert (reply["windows"], reply["used"], reply["seq"]) == ([], [], 1)
     assert service.predict(session, sent[-1:]) == service.predict(fresh(), sent)
 

@@ -8,6 +8,7 @@ from codecs import BOM_UTF8
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import msgspec
 import numpy as np
 import pytest
 from websockets.sync.client import connect
@@ -35,7 +36,7 @@ def test_the_documented_example(service, fresh):
     document = service.http.get("/openapi.json").json()
     (example,) = document["components"]["schemas"]["Post"]["examples"]
     reply = service.post(fresh(), example | {"seq": 7}).json()
-    Reply.model_validate_json(json.dumps(reply), strict=True, extra="forbid")
+    msgspec.convert(reply, Reply)
     assert (reply["kind"], reply["grid"], reply["used"]) == ("visible", [16, 9], ["motion"])
     assert (reply["history_s"], reply["degraded"], reply["seq"]) == (0.033, False, 7)
     spans = [(window["start"], window["end"]) for window in reply["windows"]]

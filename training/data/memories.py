@@ -35,7 +35,8 @@ class Memories:
             start = np.maximum(reached_R[row - 1] - 1, first_pose[playing])
             pose, owner = spans(start, reached_R[row] + 1)
             now = self._first_second[playing] + step
-            sessions[playing] = memory.update(sessions[playing], poses_N.take(pose), owner, now)
+            start_B = history.starts(owner, len(playing))
+            sessions[playing] = memory.update(sessions[playing], poses_N.take(pose), start_B, now)
             self._means_RDX[row] = sessions["means"][playing]
 
     def at(self, trace_B: Ints, now_B: Floats) -> Floats:

@@ -108,7 +108,7 @@ class Samples:
 
         poses, owner = players.as_sent(rng, native_BP, lambda age_BP: path(now_B1 - age_BP))
         trajectory_BH3, history_s = history.resample(
-            poses, owner, np.zeros(count), self._contract.history_samples
+            poses, history.starts(owner, count), np.zeros(count), self._contract.history_samples
         )
         instants_T = np.array(self._contract.saliency_instants_s)
         media_B = now_B1[:, 0] - self._shift[trace_B]
@@ -124,7 +124,8 @@ class Samples:
         truth_BS2 = path(now_B1 + ahead_S)
         cell_BS = tile_index(truth_BS2[..., 0], truth_BS2[..., 1], COLUMNS, ROWS)
         nearest_S = np.abs(ahead_S[:, None] - instants_T).argmin(axis=1)
-        prior_BTC = saliency.prior(maps, self.general_prior, np.eye(len(instants_T), dtype="f4"))
+        each_BTT = np.tile(np.eye(len(instants_T), dtype=np.float32), (count, 1, 1))
+        prior_BTC = saliency.prior(maps, self.general_prior, each_BTT, saliency.NEAR_CONTENT_TRUST)
         known_BS = (now_B1 + ahead_S <= end_B1) & (ahead_S >= self._smoothed[trace_B, None])
         return Batch(
             self._contract.inputs(trajectory_BH3, maps, memory_BDX),

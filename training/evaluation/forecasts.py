@@ -60,7 +60,7 @@ class ModelForecaster:
         predictor, video = self.predictor, self.saliency(case)
         poses, owner, now_N = case.past()
         trajectory_NH3, _ = history.resample(
-            poses, owner, now_N, predictor.contract.history_samples
+            poses, history.starts(owner, len(now_N)), now_N, predictor.contract.history_samples
         )
         answers: list[list[Answers]] = [[] for _ in questions]
         for batch in (slice(first, first + _BATCH) for first in range(0, len(now_N), _BATCH)):

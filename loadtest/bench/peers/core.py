@@ -51,7 +51,7 @@ class Core:
         rows = np.array(
             [(p["t"], p["x"], p["y"], p["z"], p["w"]) for post in posts for p in post["poses"]]
         )
-        data = history.pack(rows[:, 0], *quaternion_angles(rows[:, 1:])).tobytes()
+        data = history.pack(rows[:, 0], *quaternion_angles(*rows.T[1:])).tobytes()
         ends = (np.cumsum([len(post["poses"]) for post in posts]) * history.POSE.itemsize).tolist()
         return [data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
@@ -59,9 +59,9 @@ class Core:
         self, posts: Sequence[dict[str, Any]], histories: list[bytes]
     ) -> list[dict[str, Any]]:
         poses = np.frombuffer(b"".join(histories), history.POSE)
-        owner = np.arange(len(posts)).repeat([len(h) // poses.itemsize for h in histories])
+        start = np.cumsum([0, *map(len, histories)]) // poses.itemsize
         now = np.array([post["poses"][-1]["t"] for post in posts])
-        trajectory, _ = history.resample(poses, owner, now, self.predictor.contract.history_samples)
+        trajectory, _ = history.resample(poses, start, now, self.predictor.contract.history_samples)
         queries = [Query(self.tiling, p["position"], video=self.videos[p["video"]]) for p in posts]
         (answers,) = self.predictor.predict(trajectory, queries)
         numbers = np.concatenate([answers.windows_QW2, answers.direction_QW2], axis=-1).round(2)

@@ -40,7 +40,7 @@ def imported(out):
         assert result.exit_code == 0, result.output
         columns = pq.read_table(out).to_pydict()
         xyzw = np.array([columns[part] for part in "xyzw"]).T
-        yaw, pitch = (angles.round(3).tolist() for angles in quaternion_angles(xyzw))
+        yaw, pitch = (angles.round(3).tolist() for angles in quaternion_angles(*xyzw.T))
         return SimpleNamespace(**columns, xyzw=xyzw, yaw=yaw, pitch=pitch, output=result.output)
 
     return imported
