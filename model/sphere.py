@@ -88,7 +88,7 @@ def turn_right(xyzw: Floats, yaw_deg: float) -> Floats:
 
 def vector_angles(right: Floats, up: Floats, forward: Floats) -> tuple[Floats, Floats]:
     """Yaw and pitch of a vector of any length."""
-    yaw, pitch = np.arctan2(right, forward), np.arctan2(up, np.hypot(right, forward))
+    yaw, pitch = np.arctan2(right, forward), np.arctan2(up, np.sqrt(right**2 + forward**2))
     return np.degrees(yaw), np.degrees(pitch)
 
 

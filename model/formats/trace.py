@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -135,20 +134,23 @@ def set_of(path: Path, schema: pa.Schema) -> str:
 def _read_file(path: Path) -> Iterator[tuple[str, str, Trace]]:
     set_name, table = _read_table(path)
     video, viewer = (table[name].combine_chunks() for name in NAMES)
-    t, yaw, pitch = (table[name].to_numpy() for name in ("t", "yaw", "pitch"))
     owner = video.indices.to_numpy().astype(np.int64) << 32 | viewer.indices.to_numpy()
     if TAKE in table.column_names:
         takes = table[TAKE].combine_chunks().indices.to_numpy()
         owner = np.unique(owner, return_inverse=True)[1] << 32 | takes
-    del table  # so that the traces below do not add to it in memory
+    t, yaw, pitch = (table[name].to_numpy() for name in ("t", "yaw", "pitch"))
+    # So that the traces below do not add to the table in memory.
+    del table
+    pa.default_memory_pool().release_unused()
+
     order = np.lexsort((t, owner))
-    # Of poses that share a time, the last stands.
-    order = order[np.append((np.diff(t[order]) > 0) | (np.diff(owner[order]) != 0), True)[: len(t)]]
-    breaks = np.flatnonzero((np.diff(owner[order]) != 0) | (np.diff(t[order]) > MAX_GAP_S)) + 1
-    for start, end in pairwise([0, *breaks, len(order)] if len(order) else []):
-        rows = order[start:end]
-        trace = Trace(viewer[rows[0]].as_py(), t[rows], unwrap(yaw[rows]), pitch[rows])
-        yield set_name, video[rows[0]].as_py(), trace
+    owner.sort()
+    for rows in np.split(order, np.flatnonzero(owner[1:] != owner[:-1]) + 1) if len(t) else ():
+        # Of poses that share a time, the last stands.
+        rows = rows[np.append(np.diff(t[rows]) > 0, True)]
+        for part in np.split(rows, np.flatnonzero(np.diff(t[rows]) > MAX_GAP_S) + 1):
+            trace = Trace(viewer[part[0]].as_py(), t[part], unwrap(yaw[part]), pitch[part])
+            yield set_name, video[part[0]].as_py(), trace
 
 
 def _read_table(path: Path) -> tuple[str, pa.Table]:
