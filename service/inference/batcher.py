@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -26,9 +25,10 @@ _BACKLOG, _FULL = 2, 8
 _GATHER_S = 0.004
 # This many posts may always wait, whatever they cost.
 _MIN_BACKLOG = 8
-# From one refusal to the next: a few times what reading and refusing a post costs.
-_REFUSAL_S = 0.00015
-# No refusal is held for longer than this.
+# A refusal costs up to half as much as an answer. With only this many let out for each answer,
+# answers keep a third of the core, and refusals still keep up with twice the peak load.
+_REFUSALS_AN_ANSWER = 4
+# No refusal is held for much longer than this.
 _HELD_S = 1.0
 
 
@@ -63,7 +63,7 @@ class Batcher:
         self._queue: deque[Job] = deque()
         self._cost = 0
         self._arrived = asyncio.Event()
-        self._last_refusal_at = -math.inf
+        self._refusals: deque[tuple[float, asyncio.Event]] = deque()
 
     def is_full(self) -> bool:
         if len(self._queue) < _MIN_BACKLOG:
@@ -74,10 +74,9 @@ class Batcher:
         )
 
     async def turn_away(self) -> NoReturn:
-        """Refusals leave one by one, or clients that retry at once would crowd out all answers."""
-        now = perf_counter()
-        self._last_refusal_at = min(max(self._last_refusal_at + _REFUSAL_S, now), now + _HELD_S)
-        await asyncio.sleep(self._last_refusal_at - now)
+        """Refuses a post in its turn, or clients that retry at once would take the whole core."""
+        self._refusals.append((perf_counter(), turn := asyncio.Event()))
+        await turn.wait()
         raise ApiError(Cause.overloaded, "more posts are waiting than can be answered in time")
 
     def put(self, job: Job) -> asyncio.Future[bytes]:
@@ -97,6 +96,7 @@ class Batcher:
             except Exception:
                 log.exception("a batch failed; its posts will be tried one by one")
                 await self._answer_singly(jobs)
+            self._release_refusals(_REFUSALS_AN_ANSWER * len(jobs))
             # Lets the replies out, even if nothing above had to wait.
             await asyncio.sleep(0)
 
@@ -122,6 +122,13 @@ class Batcher:
         metrics.BATCH_SIZE.observe(len(jobs))
         metrics.STAGES["queue"].observe(perf_counter() - jobs[0].queued_at)
         return jobs
+
+    def _release_refusals(self, count: int) -> None:
+        """So many, and any that are overdue. If no batch is to follow, all of them."""
+        overdue = perf_counter() - _HELD_S
+        while self._refusals and (count > 0 or self._refusals[0][0] < overdue or not self._queue):
+            self._refusals.popleft()[1].set()
+            count -= 1
 
     async def _answer_singly(self, jobs: list[Job]) -> None:
         """So that a post which trips a fault of ours fails alone."""

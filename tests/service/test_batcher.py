@@ -74,16 +74,31 @@ def test_posts_are_shed_by_waiting_time_and_at_a_bound(queued, waited_s, refused
     assert asyncio.run(test()) == refused
 
 
-def test_refusals_leave_one_at_a_time(monkeypatch):
-    monkeypatch.setattr("service.inference.batcher._REFUSAL_S", 60)
+@pytest.mark.parametrize(
+    ("queued", "held_s", "refused_by_batch"),
+    [(4, 60, [0, 4, 8, 9]), (2, 60, [0, 4]), (3, -1, [0, 9, 9])],
+)
+def test_four_refusals_leave_for_each_answer_and_none_is_left_behind(
+    queued, held_s, refused_by_batch, monkeypatch
+):
+    monkeypatch.setattr("service.inference.batcher._HELD_S", held_s)
+    refusals, seen = [], []
+
+    async def answer(jobs):
+        seen.append(sum(refusal.done() for refusal in refusals))
+        jobs[0].finish(b"")
 
     async def test():
-        batcher = Batcher(None, lambda: 10)
-        refusals = [asyncio.create_task(batcher.turn_away()) for _ in range(3)]
-        done, _ = await asyncio.wait(refusals, timeout=0.1)
-        return [refusal.exception().headers() for refusal in done]
+        batcher = Batcher(answer, lambda: 1)
+        replies = [batcher.put(job("a")) for _ in range(queued)]
+        refusals.extend(asyncio.create_task(batcher.turn_away()) for _ in range(9))
+        running = asyncio.create_task(batcher.run())
+        outcomes = await asyncio.gather(*refusals, *replies, return_exceptions=True)
+        running.cancel()
+        return [error.headers() for error in outcomes[:9]]
 
-    assert asyncio.run(test()) == [{"retry-after": "1"}]
+    assert asyncio.run(test()) == [{"retry-after": "1"}] * 9
+    assert seen == refused_by_batch
 
 
 def test_a_post_that_nobody_waits_for_any_more_harms_no_other():
