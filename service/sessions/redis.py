@@ -20,6 +20,8 @@ log = logging.getLogger("foreview.store")
 
 # Players wait for an append. Nobody waits for the rest.
 _APPEND_DEADLINE_S, _BACKGROUND_DEADLINE_S = 0.05, 1.0
+# Less than a probe's deadline, so that a probe has time left to find the shard's successor.
+_FROZEN_SHARD_S = 1.0
 # The calls that may be under way at once: ordinary posts, costly posts, memories and learning.
 _CONNECTIONS = 4
 _HISTORY, _MEMORY, _COUNTED = (f"foreview:1:{kind}:" for kind in ("history", "memory", "counted"))
@@ -136,7 +138,8 @@ class RedisStore:
             keys = [row[0] for row in rows]
             return await self._send({None: ("EVAL", script, len(keys), *keys, *chain(*rows))})
         try:
-            return await self._run_on_shards(script, rows)
+            async with asyncio.timeout(_FROZEN_SHARD_S):
+                return await self._run_on_shards(script, rows)
         except FAILURES:
             # A slot has moved, or a shard has failed over. The client follows these key by key, and
             # so brings its map of the cluster up to date.
@@ -170,7 +173,8 @@ class RedisStore:
                 connection = idle.pop() if idle else new_connection(self._redis, node)
                 taken.append((idle, connection))
                 await reconnect_if_closed(connection)
-                await connection.send_packed_command(hiredis.pack_command(command), False)
+                packed = hiredis.pack_command(command)
+                await connection.send_packed_command(packed, check_health=False)
             for _, connection in taken:
                 results += await connection.read_response()
         except BaseException:

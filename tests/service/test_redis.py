@@ -1,6 +1,7 @@
 """Redis as operators really have it: far away, clustered, and behind TLS."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -75,6 +76,29 @@ def test_a_cluster_gets_one_call_a_shard_and_may_move_a_slot(tmp_path, named_as_
 
     with cluster(tmp_path) as (url, nodes):
         with_store(nodes[0].url if named_as_one_server else url, test)
+
+
+def test_a_frozen_shard_is_left_for_its_successor(start, tmp_path):
+    def hand_over(frozen, *others):
+        bus, port = free_port(), frozen.client.config_get("cluster-port")["cluster-port"]
+        heir = start(RedisServer, config=f"cluster-enabled yes\ncluster-port {bus}").client
+        heir.execute_command("CLUSTER MEET", "127.0.0.1", frozen.port, port)
+        clients = [heir, *(node.client for node in others)]
+        eventually(lambda: all(len(client.cluster("nodes")) == 4 for client in clients))
+        heir.execute_command("CLUSTER REPLICATE", frozen.client.execute_command("CLUSTER MYID"))
+        frozen.send(signal.SIGSTOP)
+        heir.execute_command("CLUSTER FAILOVER", "TAKEOVER")
+
+    async def test(store):
+        await append_to_all(store, b"record 1")
+        hand_over(*nodes)
+        assert all(held.endswith(b"record 2") for held in await append_to_all(store, b"record 2"))
+
+    with cluster(tmp_path) as (url, nodes):
+        try:
+            with_store(url, test)
+        finally:
+            nodes[0].send(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("topology", ["cluster", "sentinel"])
