@@ -102,8 +102,9 @@ def _gains(ladder_TL: Floats, alike: bool) -> Floats:
             if upper > lower:  # which NaN never is
                 gain_TS[tile, step] = math.log(upper / lower if lower else 1 / _BASE_LAYER_PART)
                 total += gain_TS[tile, step]
-        for step in range(len(ladder_L) - 1 if alike and total else 0):
-            gain_TS[tile, step] /= total
+        if alike and total:
+            for step in range(len(ladder_L) - 1):
+                gain_TS[tile, step] /= total
     return gain_TS
 
 
@@ -131,7 +132,7 @@ def _steps(share_WT: Floats, gain_TS: Floats, cost_WTL: Floats) -> _Steps:
 @inlined
 def _rank(worth_S: Floats, price_L: Floats, rank_S: Floats) -> None:
     """Steps are ranked along the ladder's concave hull: a poor one goes with a good one above."""
-    start = 0
+    start, previous_slope = 0, math.inf
     while start < len(worth_S):
         worth, best_slope, end = 0.0, 0.0, start + 1
         for step in range(start, len(worth_S)):
@@ -139,9 +140,11 @@ def _rank(worth_S: Floats, price_L: Floats, rank_S: Floats) -> None:
             slope = worth / (price_L[step + 1] - price_L[start])
             if slope > best_slope:
                 best_slope, end = slope, step + 1
+        # Where slopes are equal, rounding must not put a step ahead of the one below it.
+        capped_slope = min(best_slope, previous_slope)
         for step in range(start, end):
-            rank_S[step] = -best_slope
-        start = end
+            rank_S[step] = -capped_slope
+        start, previous_slope = end, capped_slope
 
 
 @compiled
@@ -183,17 +186,18 @@ def _climb(
     price_TL: Floats, worth_TS: Floats, order_N: Ints, left: float, needed: float, quality_T: Ints
 ) -> None:
     """Takes steps in order while worth is needed, passing over those that no longer fit."""
-    may_finish = True
+    searched = False
     for index in order_N:
         tile, step = divmod(index, worth_TS.shape[1])
         if quality_T[tile] != step:
             continue
         cost = price_TL[tile, step + 1] - price_TL[tile, step]
-        # One step short of the target, a cheaper climb than this may do for the rest.
-        if worth_TS[tile, step] >= needed and (may_finish or cost <= left):
+        # If this step would meet the target, so may a cheaper one. A search that fails is repeated
+        # only for a step that fits, when it is sure to succeed.
+        if worth_TS[tile, step] >= needed and (cost <= left or not searched):
             if _finish(price_TL, worth_TS, left, needed, quality_T):
                 return
-            may_finish = False
+            searched = True
         elif cost <= left:
             quality_T[tile] += 1
             left, needed = left - cost, needed - worth_TS[tile, step]

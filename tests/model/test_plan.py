@@ -115,3 +115,11 @@ def test_a_plan_meets_its_target_for_little_more_than_the_least(seed, skipping, 
         most = cost[w, range(6), every[enough]].sum(axis=1).min() + np.ptp(cost[w], axis=1).max()
         if most <= budget[w]:
             assert expected >= target[w] - 1e-9 and bitrate <= most
+
+
+@given(st.integers(0, 2**32))
+def test_steps_of_equal_worth_per_bit_are_all_taken(seed):
+    rng = np.random.default_rng(seed)
+    share, cost = rng.dirichlet(np.ones(24)), np.tile(rng.uniform(1, 9) * np.arange(1, 5), (24, 1))
+    for asked in ({"target": 1}, {"budget": 1e12}):
+        assert plan(share, [[1e6, 2e6, 4e6, 8e6]], cost=cost, **asked)[0] == [3] * 24
