@@ -91,8 +91,9 @@ def merge(poses_P: Records, first_s: float, last_s: float) -> Records:
     kept_P, count, last_tick = between(poses_P[start:], first_s, last_s), 0, -math.inf
     for pose in kept_P:
         tick = np.floor(pose["t"] * MAX_RATE_HZ + 0.5)
-        count, last_tick = count + (tick != last_tick), tick
-        kept_P[count - 1] = pose
+        if tick != last_tick:
+            count += 1
+        kept_P[count - 1], last_tick = pose, tick
     return kept_P[:count]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from pydantic import BaseModel, Field
 
 from model.tiles.tiling import Kind
@@ -10,9 +10,11 @@ from service.api.schema import about
 from service.errors import Cause
 
 Input: TypeAlias = Literal["motion", "content", "audience"]
+# msgspec lists the choices of a `Literal`, but some client generators need their type too.
+_TEXT = Meta(extra_json_schema={"type": "string"})
 
 
-class Window(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+class Window(Struct, omit_defaults=True, gc=False):
     """The prediction for one span of media time."""
 
     start: float
@@ -28,15 +30,15 @@ class Window(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     expected: Annotated[float | None, about("With `target`: what the plan reaches.")] = None
 
 
-class Reply(Struct, forbid_unknown_fields=True, kw_only=True, omit_defaults=True, gc=False):
+class Reply(Struct, kw_only=True, omit_defaults=True, gc=False):
     """The answer to a post."""
 
     seq: int | float | None = None
     model: str
-    kind: Kind
+    kind: Annotated[Kind, _TEXT]
     grid: Annotated[tuple[int, int] | None, about("Null with `srd` or `cube`.")]
     degraded: Annotated[bool, about("Redis did not answer, so only this post's poses were used.")]
-    used: list[Input]
+    used: list[Annotated[Input, _TEXT]]
     history_s: Annotated[float, about("How much of the last second the model had.")]
     windows: list[Window]
     over_budget: Annotated[

@@ -81,15 +81,14 @@ def _advance(memory_B: Records, poses_N: Records, start_B: Ints, now_B: Floats) 
     """Changes the memories in place, and says which must be saved."""
     moved_B = np.zeros(len(now_B), np.bool_)
     for row, now in enumerate(now_B):
-        own = memory_B[row]
-        ahead_s = own["second"] - now
+        ahead_s = memory_B[row]["second"] - now
+        has_new_second, clock_restarted = ahead_s <= -1, ahead_s > _LATEST_RETRY_S
         # A post from before its memory must neither see that future nor undo it.
         if ahead_s > history.STEP_S:
             memory_B[row] = _BLANK_1[0]
-        if ahead_s <= -1 or ahead_s > _LATEST_RETRY_S:
-            poses_P = poses_N[start_B[row] : start_B[row + 1]]
-            memory.add_seconds(
-                own, history.between(poses_P, own["second"] - history.KEPT_S, now), now
-            )
+        if has_new_second or clock_restarted:
+            from_s = memory_B[row]["second"] - history.KEPT_S
+            poses_P = history.between(poses_N[start_B[row] : start_B[row + 1]], from_s, now)
+            memory.add_seconds(memory_B[row], poses_P, now)
             moved_B[row] = True
     return moved_B
