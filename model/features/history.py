@@ -161,11 +161,7 @@ def is_jump(poses_P: Records, after: int) -> bool:
 @inlined
 def _turn_deg(start: Any, end: Any) -> float:
     """The great-circle distance between two poses."""
-    unit = math.radians(_DEGREES_PER_UNIT)
-    across, low, high = (
-        (end["yaw"] - start["yaw"]) * unit,
-        start["pitch"] * unit,
-        end["pitch"] * unit,
-    )
+    (yaw, pitch), (end_yaw, end_pitch) = angles(start), angles(end)
+    across, low, high = math.radians(end_yaw - yaw), math.radians(pitch), math.radians(end_pitch)
     cosine = math.sin(low) * math.sin(high) + math.cos(low) * math.cos(high) * math.cos(across)
     return math.degrees(math.acos(min(max(cosine, -1.0), 1.0)))
