@@ -13,10 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import msgspec
 import redis
 from prometheus_client.parser import text_string_to_metric_families
 
 from loadtest.bench.rig import free_port
+from service.api.reply_schema import Reply
 
 
 def eventually(check, seconds=20):
@@ -118,6 +120,11 @@ class RedisServer(Process):
     def stop(self, number=signal.SIGKILL):
         self.client.close()
         return super().stop(number)
+
+
+def as_documented(reply):
+    """The reply without any field that its schema lacks. A wrong type raises."""
+    return json.loads(msgspec.json.encode(msgspec.convert(reply, Reply)))
 
 
 class Service(Process):

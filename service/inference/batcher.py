@@ -26,7 +26,7 @@ _GATHER_S = 0.004
 # This many posts may always wait, whatever they cost.
 _MIN_BACKLOG = 8
 # A refusal costs up to half as much as an answer. With only this many let out for each answer,
-# answers keep about a third of the core in any flood.
+# answers keep a share of the core however many clients flood it.
 _REFUSALS_AN_ANSWER = 4
 # No refusal is held for much longer than this.
 _HELD_S = 1.0

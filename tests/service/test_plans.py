@@ -2,13 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 import numpy as np
 import pytest
 
-from service.api.reply_schema import Reply
 from tests.heads import poses, second, watch
-from tests.servers import eventually
+from tests.servers import as_documented, eventually
 
 NEXT = {"position": 41.2, "windows": [[42, 43]]}
 PLAN = NEXT | {"grid": [6, 4], "ladder": [0, 4e5], "target": 0.95}
@@ -17,7 +15,7 @@ PLAN = NEXT | {"grid": [6, 4], "ladder": [0, 4e5], "target": 0.95}
 def test_a_target_takes_the_fewest_tiles_that_fill_that_part_of_the_screen(memory_service, fresh):
     def ask(**fields):
         reply = memory_service.predict(fresh(), second(0, 40, 10, 20), **PLAN | fields)
-        msgspec.convert(reply, Reply)
+        assert as_documented(reply) == reply
         return reply["windows"][0]
 
     window = ask(kind="share")
@@ -57,7 +55,7 @@ def test_a_plan_for_24_tiles_is_under_400_bytes(memory_service, fresh):
 def test_no_windows_adds_the_poses_and_teaches_the_audience(service, fresh):
     session, video, sent = fresh(), fresh(), second(5, speed=60)
     reply = service.predict(session, sent[:-1], windows=[], seq=1)
-    msgspec.convert(reply, Reply)
+    assert as_documented(reply) == reply
     assert (reply["windows"], reply["used"], reply["seq"]) == ([], [], 1)
     assert service.predict(session, sent[-1:]) == service.predict(fresh(), sent)
 

@@ -8,15 +8,13 @@ from codecs import BOM_UTF8
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import msgspec
 import numpy as np
 import pytest
 from websockets.sync.client import connect
 
 from service import limits
-from service.api.reply_schema import Reply
 from tests.heads import poses, second
-from tests.servers import Service, eventually
+from tests.servers import Service, as_documented, eventually
 from tests.service.test_stream import ask
 
 POSE = {"t": 1, "x": 0, "y": 0, "z": 0, "w": 1}
@@ -36,7 +34,7 @@ def test_the_documented_example(service, fresh):
     document = service.http.get("/openapi.json").json()
     (example,) = document["components"]["schemas"]["Post"]["examples"]
     reply = service.post(fresh(), example | {"seq": 7}).json()
-    msgspec.convert(reply, Reply)
+    assert as_documented(reply) == reply
     assert (reply["kind"], reply["grid"], reply["used"]) == ("visible", [16, 9], ["motion"])
     assert (reply["history_s"], reply["degraded"], reply["seq"]) == (0.033, False, 7)
     spans = [(window["start"], window["end"]) for window in reply["windows"]]
