@@ -85,16 +85,28 @@ def merge(poses_P: Records, first_s: float, last_s: float) -> Records:
     They are given in the order that they came, and may be late or repeated. Those before the last
     leap of the clock are dropped. Of the rest, the newest of each sixtieth of a second is kept.
     """
-    start = len(poses_P) - 1
-    while start > 0 and abs(poses_P[start]["t"] - poses_P[start - 1]["t"]) <= STEP_S:
-        start -= 1
-    kept_P, count, last_tick = between(poses_P[start:], first_s, last_s), 0, -math.inf
+    kept_P, count, last_tick = between(_since_last_leap(poses_P), first_s, last_s), 0, -math.inf
     for pose in kept_P:
         tick = np.floor(pose["t"] * MAX_RATE_HZ + 0.5)
         if tick != last_tick:
             count += 1
         kept_P[count - 1], last_tick = pose, tick
     return kept_P[:count]
+
+
+@inlined
+def _since_last_leap(poses_P: Records) -> Records:
+    """A leap back does not count if the clock has since skipped past it: that was a late post."""
+    start, skipped_to_s = len(poses_P) - 1, -math.inf
+    for place in range(start - 1, -1, -1):
+        t, next_t = poses_P[place]["t"], poses_P[place + 1]["t"]
+        if next_t - t > _ABSENT_S:
+            skipped_to_s = max(skipped_to_s, next_t)
+        elif t - next_t > STEP_S and t > skipped_to_s:
+            break
+        if poses_P[start]["t"] - t <= STEP_S:
+            start = place
+    return poses_P[start:]
 
 
 @compiled

@@ -38,6 +38,25 @@ def test_order_and_repeats_do_not_matter(seed):
     np.testing.assert_array_equal(resample(t, yaw)[0], resample(t[mixed], yaw[mixed])[0])
 
 
+@given(st.sampled_from([5, 30, 60]), st.floats(0.4, 30), st.floats(0, 4), st.floats(0.2, 1))
+def test_a_late_post_costs_the_next_one_no_history(rate, late_s, long_s, next_s):
+    def ticks(first_s, last_s):
+        return np.arange(round(first_s * rate), round(last_s * rate) + 1) / rate
+
+    before, late = ticks(47, 50), ticks(50 - late_s - long_s, 50 - late_s)
+    after = ticks(50 + 1 / rate, 50 + next_s)
+    on_time, mixed = np.concatenate([before, after]), np.concatenate([before, late, after])
+    np.testing.assert_array_equal(resample(mixed, 9 * mixed)[0], resample(on_time, 9 * on_time)[0])
+
+
+@pytest.mark.parametrize("now", [7.5, 9, 10, 10.5])
+def test_a_clock_that_runs_over_the_same_times_again_has_only_its_own_poses(now):
+    first, again = np.arange(180, 301) / 30, np.arange(210, now * 30 + 1) / 30 + 0.017
+    yaw = np.repeat([0, 10], [len(first), len(again)])
+    trajectory, _ = resample(np.append(first, again), yaw, now=again[-1])
+    np.testing.assert_allclose(trajectory[:, 0], 10, atol=0.01)
+
+
 def test_one_pose_is_a_head_at_rest_with_no_history():
     trajectory, length = resample([7.0], [45.0], -10.0)
     np.testing.assert_allclose(trajectory, np.tile([45, -10, 1], (31, 1)), atol=0.01)
