@@ -97,7 +97,7 @@ def _player_routes(engine: Engine) -> APIRouter:
         cache = engine.cache_for(video)
         saliency = await cache.find(video, [(position, position)])
         if not cache.holds(video, position):
-            raise ApiError(Cause.overloaded, "the database has not answered in time")
+            raise ApiError(Cause.storage, "the database has not answered in time")
         (sums,) = audience.as_array([saliency.audience.get(int(position), audience.EMPTY_MAP)])
         if (viewers := int(audience.viewers(sums))) < audience.MIN_VIEWERS:
             return Audience(viewers=0, tiles=None)

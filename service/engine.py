@@ -153,9 +153,7 @@ class Engine:
             await asyncio.gather(*tasks, return_exceptions=True)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LAST_SAVE_S):
-                    # The first try may only find that the database has restarted.
-                    for _ in range(2):
-                        await background.attempt("save", self.writer.save)
+                    await self.writer.save_all()
             if self._recorder:
                 await background.attempt("record", self._recorder.write_all)
             await self._store.close()

@@ -58,6 +58,13 @@ class CountWriter:
                 await background.in_thread(self._audiences.save, self._last)
                 self._confirmed, left = True, left - len(self._last.seconds)
 
+    async def save_all(self) -> None:
+        """Keeps trying until nothing waits, since the database may only be restarting."""
+        await background.attempt("save", self.save)
+        while self.unsaved:
+            await asyncio.sleep(SAVE_EVERY_S)
+            await background.attempt("save", self.save)
+
     async def evict(self) -> None:
         if dropped := await background.in_thread(self._audiences.evict, self._most_seconds):
             log.warning("past --audience-hours, so %d least watched seconds were dropped", dropped)

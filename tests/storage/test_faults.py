@@ -61,7 +61,7 @@ def test_while_it_hangs_posts_are_answered_from_the_cache_and_counts_wait(
             assert service.predict("a", poses(0), video=fresh(), position=0, learn=False)["windows"]
         assert stored(database, "v") == {0: 3, 1: 3, 2: 3}
         if isinstance(place, str):  # a locked SQLite can still be read
-            assert service.http.get("/v1/audience?video=w&position=0").status_code == 503
+            assert service.http.get("/v1/audience?video=w&position=0").status_code == 507
     eventually(lambda: service.viewers("v", 2) == 6)
     assert statuses.keys() == {200} and service.stop(signal.SIGTERM) == 0
     assert stored(database, "v") == {0: 6, 1: 6, 2: 6}
@@ -109,6 +109,19 @@ def test_a_crash_of_postgresql_loses_and_doubles_nothing(start, fresh, opened):
         assert statuses.keys() == {200} and service.stop(signal.SIGTERM) == 0
         assert stored(opened(url), "v") == {0: 6, 1: 6, 2: 6}
         assert "Traceback" not in service.log() + late.log()
+
+
+def test_a_stop_waits_for_a_database_that_is_restarting(start, fresh, opened):
+    with closing(Postgres(fsync="off")) as server:
+        service = start(Service, data=(url := server.new_database())).ready()
+        server.crash()
+        gather_audience(service, fresh, "v")
+        service.process.send_signal(signal.SIGTERM)
+        failed = service.log().count("the save task failed")
+        eventually(lambda: service.log().count("the save task failed") >= failed + 4)
+        server.start()
+        assert service.process.wait(30) == 0
+        assert stored(opened(url), "v") == {0: 3, 1: 3, 2: 3}
 
 
 def test_storage_that_cannot_be_written_is_an_error_at_start_up(start, database, storage, request):
