@@ -30,7 +30,8 @@ class Grant(NamedTuple):
         if session != self.session:
             raise ApiError(Cause.forbidden, "the token is for another session")
         if video is not None and video != self.video:
-            raise ApiError(Cause.forbidden, "the token is for another video", "video")
+            which = "names no video" if self.video is None else "is for another video"
+            raise ApiError(Cause.forbidden, f"the token {which}", "video")
 
 
 class Auth:
@@ -74,11 +75,21 @@ def _verify(secret: str, token: str) -> Grant:
             secret,
             [_ALGORITHM],
             # The secret is Foreview's alone, so `aud` adds nothing. `Grant` checks `exp` exactly.
-            options={"require": ["exp", "sub"], "verify_iat": False, "verify_aud": False},
+            options={
+                "require": ["exp", "sub"],
+                "verify_iat": False,
+                "verify_aud": False,
+                "verify_jti": False,
+            },
             leeway=_CLOCK_SKEW_S,
         )
     except jwt.ExpiredSignatureError:
         raise ApiError(Cause.unauthorized, "the token has expired") from None
+    except jwt.InvalidSignatureError:
+        message = "the token's signature is wrong: it is cut off, or made with another secret"
+        raise ApiError(Cause.unauthorized, message) from None
+    except jwt.DecodeError as error:
+        raise ApiError(Cause.unauthorized, f"the token is cut off or damaged ({error})") from None
     except (jwt.InvalidTokenError, OverflowError, TypeError) as error:
         raise ApiError(Cause.unauthorized, f"the token is not valid: {error}") from None
     if int(claims["exp"]) > time.time() + _MAX_LIFETIME_S + _CLOCK_SKEW_S:

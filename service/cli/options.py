@@ -113,6 +113,8 @@ def opened(storage: Path | str, create: bool = False) -> "Database":
     """The database, until the command ends. Without `create`, no folder or file is made for it."""
     from service.storage.migration import open_database
 
+    if _is_missing(storage) and not create:
+        click.echo(f"The data folder {storage} does not exist, so there are no cubes.", err=True)
     database = open_database(storage, create)
     click.get_current_context().call_on_close(database.close)
     return database
@@ -120,6 +122,10 @@ def opened(storage: Path | str, create: bool = False) -> "Database":
 
 def existing(storage: Path | str, create: bool = True) -> "Database":
     """The same, but a folder that is not there is taken for a slip of the hand."""
-    if isinstance(storage, Path) and storage != DEFAULT_DATA and not storage.is_dir():
+    if _is_missing(storage):
         raise ForeviewError(f"there is no audience, cube or model in {storage}: it does not exist")
     return opened(storage, create)
+
+
+def _is_missing(storage: Path | str) -> bool:
+    return isinstance(storage, Path) and storage != DEFAULT_DATA and not storage.is_dir()

@@ -103,7 +103,8 @@ def add(
     except ForeviewError as error:
         raise ForeviewError(printable(f"cannot add {source}: {error}")) from None
     verb = "Replaced" if cubes.write(cube) else "Added"
-    click.echo(printable(f"{verb} {video}: {cube.info.seconds} s from {cube.info.source}"))
+    added = f"{verb} {video}: {cube.info.seconds} s from {cube.info.source}"
+    click.echo(printable(f"{added}. Saved in {_name(storage)}"))
 
 
 @videos.command("list")
@@ -193,7 +194,8 @@ def seed(video: str, traces: tuple[Path, ...], name: str | None, storage: Path |
     (seconds, noisy), (_, exact) = map(chosen[0].draw_looks, (np.random.default_rng(), None))
     sums = (audience.look_maps(each).sum(axis=1, dtype=audience.SUM) for each in (noisy, exact))
     Audiences(options.opened(storage, create=True)).seed(video, seconds, *sums)
-    click.echo(printable(f"Seeded {video} with {noisy.shape[1]} viewers over {len(seconds)} s"))
+    seeded = f"Seeded {video} with {noisy.shape[1]} viewers over {len(seconds)} s"
+    click.echo(printable(f"{seeded}. Saved in {_name(storage)}"))
 
 
 @videos.command()
@@ -212,6 +214,5 @@ def _unknown(video: str, storage: Path | str) -> ForeviewError:
 
 
 def _name(storage: Path | str) -> str:
-    return (
-        str(storage) if isinstance(storage, Path) else "the database"
-    )  # a URL may hold a password
+    """Never a URL, which may hold a password."""
+    return str(storage) if isinstance(storage, Path) else "the database"

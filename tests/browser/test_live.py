@@ -57,7 +57,7 @@ def test_it_asks_for_a_token_and_shows_the_services_words_as_text(page, guarded)
     token = mint(guarded.secret, "me", "foreview-demo", 600)
     for wrong, reason in (
         (token[:20], "that is not a whole token"),
-        (token[:-8], "the token is not valid"),
+        (token[:-8], "is cut off"),
         (token[:60], "that is not a whole token"),
         (mint(guarded.secret, "me", "another", 600), "the token is for another video"),
     ):

@@ -49,9 +49,9 @@ def signed(key=SECRET, algorithm="HS256", **claims):
     [
         ({}, 200, "windows"),
         ({"aud": "foreview"}, 200, "windows"),
-        ({"aud": ["a", "b"], "iss": "backend"}, 200, "windows"),
+        ({"aud": ["a", "b"], "iss": "backend", "jti": 5}, 200, "windows"),
         ({"nbf": 2e12}, 401, "not yet valid"),
-        ({"key": "x" * 32}, 401, "Signature"),
+        ({"key": "x" * 32}, 401, "another secret"),
         ({"key": None, "algorithm": "none"}, 401, "alg"),
         ({"algorithm": "HS512"}, 401, "alg"),
         ({"exp": 1}, 401, "expired"),
@@ -59,7 +59,7 @@ def signed(key=SECRET, algorithm="HS256", **claims):
         ({"exp": 2e12}, 401, "longer than the limit"),
         ({"sub": "b"}, 403, "another session"),
         ({"video": "w"}, 403, "another video"),
-        ({"video": None}, 403, "another video"),
+        ({"video": None}, 403, "names no video"),
     ],
 )
 def test_a_token_is_for_one_session_and_video(guarded, claims, status, words):
@@ -71,6 +71,12 @@ def test_a_backend_whose_clock_is_ahead_is_allowed_for_but_expiry_is_exact(guard
     now = time.time()
     assert guarded.post("a", POST, headers=bearing(signed(nbf=now + 30, iat=now + 30))).is_success
     assert "expired" in guarded.post("a", POST, headers=bearing(signed(exp=now - 1))).text
+
+
+@pytest.mark.parametrize("missing", [*range(1, 9), 50, 100])
+def test_a_token_that_is_cut_off_is_said_to_be(guarded, missing):
+    reply = guarded.post("a", POST, headers=bearing(signed()[:-missing]))
+    assert reply.status_code == 401 and "is cut off" in reply.text
 
 
 def test_no_token_and_a_token_in_the_url_are_refused(guarded):

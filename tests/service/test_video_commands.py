@@ -27,7 +27,8 @@ def videos(*arguments, status=0):
 
 def test_add_replace_list_show_remove():
     assert "No videos" in videos("list")
-    assert videos("add", "zoo", "maps.npy", "--fps", "1").startswith("Added zoo: 6 s")
+    added = videos("add", "zoo", "maps.npy", "--fps", "1")
+    assert added.startswith("Added zoo: 6 s") and added.endswith(f"in {Path.cwd() / 'data'}\n")
     assert videos("add", "zoo", "maps.npy", "--fps", "3/2").startswith("Replaced zoo: 4 s")
     assert videos("list").splitlines() == [
         "ID   CONTENT S  AUDIENCE S  VIEWERS  SOURCE",

@@ -69,6 +69,7 @@ def test_a_users_own_module_trains_exports_serves_and_is_fine_tuned(command, sta
     )
     scored = command("evaluate", "lab.parquet", "--held-out", "more", "--model", "model.onnx")
     assert "lab (10 predictions)" in scored, "one viewer of two videos was held out"
+    assert "held out viewers, not videos" in scored
 
     Path("mine.py").unlink()
     service = start(Service, "--model", "model.onnx").ready()

@@ -103,6 +103,8 @@ class ModelForecaster:
             keys = data.get(part, {}).get("videos", ())
             if known := [video.name for video in videos if video.key in keys]:
                 notes.append(f"The model's {part} data held {_some(known, len(videos))}.")
+        if notes and "viewers" in data.get("validation", {}):
+            notes.append("Its run held out viewers, not videos: --held-out scores only those.")
         if self.cubes and (bare := [v.name for v in videos if not cube_of(v, self.cubes)]):
             notes.append(f"There is no content cube for {_some(bare, len(videos))}.")
         return notes

@@ -115,7 +115,8 @@ class Trainer:
         if changed or (state.data, state.checksum) != (self.data, self.checksum):
             raise ForeviewError(
                 f"{folder} holds a run with other {', '.join(changed) or 'data'}: "
-                "resume it on the same data without --config and --from, or choose another --out"
+                "resume it on the same data without --config, --from, --steps and --seed, "
+                "or choose another --out"
             )
         log.info("resuming at step %d", state.step)
         # Another release draws other samples, so its losses would not compare with those to come.

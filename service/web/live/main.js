@@ -106,7 +106,7 @@ function askForToken(reason) {
   byId("fault").hidden = true;
   byId("unlock").hidden = false;
   if (!token) return;
-  byId("refusal").textContent = `Refused: ${reason}. Run the command again, and paste all of it.`;
+  byId("refusal").textContent = `Refused: ${reason}. Make a new one with the command.`;
   // Posting on without one is how the page learns that the service no longer needs any.
   useToken("");
 }

@@ -86,6 +86,11 @@ def test_a_note_says_what_the_model_was_trained_on(run, trace_file, crowd):
     assert output.count(f"training data held 1 of the 2 videos scored: {name}.") == 1
 
 
+def test_a_mistyped_data_folder_is_named(run, trace_file, crowd, tmp_path):
+    output, _ = run(trace_file(crowd()), "--data", tmp_path / "dta")
+    assert "dta does not exist, so there are no cubes" in output
+
+
 def test_published_sets_are_scored_on_their_test_clips(run, trace_file, crowd):
     file = trace_file(*(crowd(name, 1, 45, "wu2017") for name in ("rhinos", "skiing")))
 
