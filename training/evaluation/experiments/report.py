@@ -27,6 +27,9 @@ def write_report(plan: Plan, laboratory: Laboratory, out: Path) -> Path:
         "# Experiments",
         "`foreview experiments` writes this page. Each experiment trains variants of the "
         f"`{plan.base}` config, and compares them with its first run.",
+        "CMMST is the unchanged network. Accuracy is how often the tile at the centre of the view "
+        "is right during the next second. Missed is the part of the screen that a player lacks if "
+        "it fetches only the best third of the tiles.",
         f"Runs are scored on one in {plan.every} of the predictions that `foreview evaluate` "
         "makes. They get the audience and any content saliency, unless a title or a row says "
         "otherwise. A signed figure is a difference from the set's first row, with its 95% "
