@@ -52,6 +52,7 @@ def run_worker(settings: Settings, listener: socket.socket, demo_folder: Path) -
     sys.setswitchinterval(0.0002)
     reuse_freed_memory(24)
     engine = Engine(settings, demo_folder)
+    log.info("storing in %s", engine.database.name)
     config = uvicorn.Config(
         create_app(engine),
         http=HttpConnection,

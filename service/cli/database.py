@@ -24,7 +24,7 @@ def database() -> None:
 @click.option(
     "--once",
     is_flag=True,
-    help="For start-up scripts: do nothing if SOURCE is an empty folder, or TARGET has had a copy.",
+    help="For start-up scripts: do nothing if SOURCE holds nothing, or TARGET has had a copy.",
 )
 def copy(source: Path | str, target: Path | str, force: bool, once: bool) -> None:
     """Copy audiences, cubes and models. SOURCE may be in use.
@@ -36,12 +36,16 @@ def copy(source: Path | str, target: Path | str, force: bool, once: bool) -> Non
 
     if source == target:
         raise ForeviewError("SOURCE and TARGET are the same")
-    if isinstance(source, Path) and not migration.holds_data(source):
-        if once:
-            return
-        raise ForeviewError(f"there is nothing to copy in {source}")
-    # An older version may still be using SOURCE, so it must not be migrated in place.
-    reader, writer = options.opened(source), options.opened(target, create=True)
+    # An older version may still be using either folder, so neither may be migrated by the way.
+    if migration.awaits_migration(target) and not force:
+        raise ForeviewError(f"{target} holds an older version's data. Pass --force to replace it")
+    reader = options.opened(source)
+    with reader.transaction() as link:
+        if not migration.holds_data(link):
+            if once:
+                return
+            raise ForeviewError("there is nothing to copy: SOURCE has no audience, cube or model")
+    writer = options.opened(target, create=True)
     if rows := migration.copy(reader, writer, force, once):
         click.echo(
             f"Copied {rows['audience']:,} s of audience, {rows['cubes']:,} cubes "

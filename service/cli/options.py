@@ -103,7 +103,9 @@ def storage(command: Callable[..., None]) -> Callable[..., None]:
         if source("data") is ParameterSource.COMMANDLINE:
             if source("database") is ParameterSource.COMMANDLINE:
                 raise click.UsageError("give --data or --database, not both")
-            database = None  # a typed flag beats the environment
+            if database:
+                click.echo("--data is given, so FOREVIEW_DATABASE is not used.", err=True)
+            database = None
         command(storage=database or data, **arguments)
 
     return _data(_database(with_storage))
@@ -114,7 +116,9 @@ def opened(storage: Path | str, create: bool = False) -> "Database":
     from service.storage.migration import open_database
 
     if _is_missing(storage) and not create:
-        click.echo(f"The data folder {storage} does not exist, so there are no cubes.", err=True)
+        click.echo(
+            f"The data folder {storage} does not exist, so it is taken to be empty.", err=True
+        )
     database = open_database(storage, create)
     click.get_current_context().call_on_close(database.close)
     return database

@@ -1,5 +1,6 @@
 """The one database: its tables, and all that differs between SQLite and PostgreSQL."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -129,15 +130,21 @@ class Database:
             link.execute(sql.select(sql.func.pg_advisory_xact_lock(sql.func.hashtext("foreview"))))
             if (encoding := link.scalar(sql.text("SHOW server_encoding"))) != "UTF8":
                 raise StorageError(f"{self.name} must have the encoding UTF8, not {encoding}")
-        if not sql.inspect(link).has_table(FACTS.name):
+        if not self.has_tables(link):
             TABLES.create_all(link, checkfirst=False)
             link.execute(FACTS.insert().values(name="version", value=FORMAT_VERSION))
+
+    def has_tables(self, link: sql.Connection) -> bool:
+        """Raises `StorageError` if they are those of another version."""
+        if not sql.inspect(link).has_table(FACTS.name):
+            return False
         version = link.scalar(sql.select(FACTS.c.value).where(FACTS.c.name == "version"))
         if version != FORMAT_VERSION:
             raise StorageError(
                 f"{self.name} has format version {version}, "
                 f"and this Foreview reads {FORMAT_VERSION}"
             )
+        return True
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
@@ -212,6 +219,9 @@ def _sqlite(path: Path | None) -> sql.Engine:
     # With no isolation level the driver leaves BEGIN to us, so that new tables are rolled back too.
     driver = {"isolation_level": None, "timeout": 30}
     url = sql.URL.create("sqlite", database=str(path) if path else None)
+    # Even a reader would have to make the write-ahead log, which a read-only backup does not allow.
+    if path and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
+        url = url.set(database=path.absolute().as_uri(), query={"uri": "true", "immutable": "1"})
     return _engine(url, setup, connect_args=driver)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import sqlalchemy as sql
@@ -37,15 +37,15 @@ _ROWS_AT_ONCE = 2000
 def open_database(place: str | Path, create: bool = True) -> Database:
     """PostgreSQL at a URL, or a data folder's own database.
 
-    Without `create`, a folder that has none is left as it is, and is read into memory.
+    Without `create`, opening writes nothing there: where there is no database yet, one in memory
+    stands in for it, with any older files read into it.
     """
-    if isinstance(place, str):
-        database = Database(place)
-    elif create or (place / FILE_NAME).exists():
+    location = place if isinstance(place, str) else place / FILE_NAME
+    if not create and (existing := _open_existing(location)):
+        return existing
+    if create and isinstance(place, Path):
         place.mkdir(parents=True, exist_ok=True)
-        database = Database(place / FILE_NAME)
-    else:
-        database = Database(None)
+    database = Database(location if create else None)
     try:
         # One transaction, so that a migration that is killed leaves nothing, and starts again.
         with database.transaction(write=True) as link:
@@ -59,8 +59,24 @@ def open_database(place: str | Path, create: bool = True) -> Database:
     return database
 
 
-def holds_data(folder: Path) -> bool:
-    return (folder / FILE_NAME).exists() or _has_old_files(folder)
+def _open_existing(location: str | Path) -> Database | None:
+    if isinstance(location, Path) and not location.exists():
+        return None
+    with ExitStack() as unless_found:
+        database = unless_found.enter_context(closing(Database(location)))
+        with database.transaction() as link:
+            if not database.has_tables(link):
+                return None
+        unless_found.pop_all()
+        return database
+
+
+def holds_data(link: sql.Connection) -> bool:
+    return any(link.scalar(sql.exists().select_from(t).select()) for t in (AUDIENCE, CUBES, MODELS))
+
+
+def awaits_migration(place: str | Path) -> bool:
+    return isinstance(place, Path) and _has_old_files(place) and not (place / FILE_NAME).exists()
 
 
 def copy(source: Database, target: Database, replace: bool, once: bool) -> dict[str, int] | None:
@@ -74,8 +90,7 @@ def copy(source: Database, target: Database, replace: bool, once: bool) -> dict[
         if target.count(writer, "copied") > 1 and once:
             return None
         target.count(writer, "edited")
-        held = (sql.exists().select_from(table).select() for table in (AUDIENCE, CUBES, MODELS))
-        if not replace and any(map(writer.scalar, held)):
+        if not replace and holds_data(writer):
             raise ForeviewError(f"{target.name} holds data. Pass --force to replace all of it")
         for table in tables:
             writer.execute(table.delete())

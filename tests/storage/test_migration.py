@@ -4,6 +4,7 @@
 with `write_heads(path, 1, 5, 6)`, and `reset` was then reset.
 """
 
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -16,10 +17,11 @@ from pathlib import Path
 
 import pytest
 
+from loadtest.bench.rig import FOREVIEW
 from model import SHIPPED_MODEL
 from service.storage.audiences import Audiences
 from service.storage.cubes import Cubes
-from service.storage.database import TABLES
+from service.storage.database import TABLES, Database
 from service.storage.deployments import Deployments
 from service.storage.migration import FILE_NAME
 from tests.heads import poses, write_heads
@@ -133,6 +135,39 @@ def test_a_folder_is_copied_into_postgresql_and_back(old, opened, postgres, comm
     assert everything(opened(url)) == everything(opened(back))
 
 
+def test_an_empty_source_erases_nothing_and_is_not_written_to(
+    old, opened, postgres, command, tmp_path
+):
+    command("database", "copy", old, backup := tmp_path / "backup")
+    opened(unused := tmp_path / "unused")
+    (cut := tmp_path / "cut").mkdir()
+    (cut / FILE_NAME).touch()
+    for source in (blank := postgres.new_database(), unused, cut, tmp_path / "missing"):
+        refusal = command("database", "copy", source, backup, "--force", fails=True)
+        assert "nothing to copy" in refusal
+    assert_whole(opened(backup), old)
+    with closing(Database(blank)) as database, database.transaction() as link:
+        assert not database.has_tables(link)
+
+
+def test_a_copy_in_the_wrong_direction_does_not_migrate_the_old_folder(old, command, tmp_path):
+    command("database", "copy", old, backup := tmp_path / "backup")
+    assert "--force" in command("database", "copy", backup, old, fails=True)
+    assert not (old / FILE_NAME).exists()
+
+
+def test_a_read_only_backup_is_restored(old, opened, command, tmp_path):
+    command("database", "copy", old, backup := tmp_path / "back up?#1")
+    (backup / FILE_NAME).chmod(0o444)
+    backup.chmod(0o555)
+    # Root may write anywhere, unless it gives that up.
+    as_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] * (os.geteuid() == 0)
+    restore = [*FOREVIEW, "database", "copy", backup, tmp_path / "restored"]
+    subprocess.run([*as_user, *restore], check=True)
+    assert [path.name for path in backup.iterdir()] == [FILE_NAME]
+    assert_whole(opened(tmp_path / "restored"), old)
+
+
 @pytest.mark.parametrize("login", ["foreview:hunter2@127.0.0.1:{port}/none", "a:hunter2@:port"])
 def test_a_database_that_cannot_be_opened_is_explained_without_its_password(
     command, postgres, login
@@ -166,6 +201,6 @@ def test_a_typed_folder_beats_a_database_in_the_environment(
 ):
     Audiences(opened(url := postgres.new_database())).save(counts(1, {"film": [0]}))
     monkeypatch.setenv("FOREVIEW_DATABASE", url)
-    command("videos", "reset", "film", "--data", old)
+    assert "FOREVIEW_DATABASE is not used" in command("videos", "reset", "film", "--data", old)
     assert (stored(opened(url), "film"), stored(opened(old), "film")) == ({0: 1}, {})
     assert "not both" in command("videos", "list", "--data", old, "--database", url, fails=True)

@@ -88,7 +88,7 @@ def test_a_note_says_what_the_model_was_trained_on(run, trace_file, crowd):
 
 def test_a_mistyped_data_folder_is_named(run, trace_file, crowd, tmp_path):
     output, _ = run(trace_file(crowd()), "--data", tmp_path / "dta")
-    assert "dta does not exist, so there are no cubes" in output
+    assert "dta does not exist, so it is taken to be empty" in output
 
 
 def test_published_sets_are_scored_on_their_test_clips(run, trace_file, crowd):
