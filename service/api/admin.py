@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from model.formats.cube import MAX_ID_LENGTH, Cube
@@ -28,6 +29,12 @@ _Key = Annotated[
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}}
 _PICTURE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": _BINARY}}}
+
+
+class _Trial(BaseModel, extra="forbid"):
+    """Other parameters are refused, or a mistyped `part` would give the model every session."""
+
+    part: float | None = Field(None, gt=0, le=1, description="Try it on this part of sessions.")
 
 
 class _AnyText(PathConvertor):
@@ -114,15 +121,10 @@ def _add_model_routes(router: APIRouter, engine: Engine) -> None:
         return deployments().status()
 
     @router.put("/model", openapi_extra=_UPLOAD)
-    async def deploy_model(
-        request: Request,
-        part: Annotated[
-            float | None, Query(gt=0, le=1, description="Try it on this part of sessions.")
-        ] = None,
-    ) -> ModelStatus:
+    async def deploy_model(request: Request, trial: Annotated[_Trial, Query()]) -> ModelStatus:
         """Checks a model file, and has every replica serve it."""
         upload = await _read_upload(request)
-        await in_thread(deployments().deploy, upload, "the upload", part)
+        await in_thread(deployments().deploy, upload, "the upload", trial.part)
         return await in_thread(show_models)
 
     @router.post("/model/promote")

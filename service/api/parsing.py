@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from pydantic_core import from_json
 
+from service import limits
 from service.api.schema import Post, json_schemas
 from service.errors import ApiError, Cause
 
@@ -65,11 +66,11 @@ def _invalid(body: bytes, error: Exception) -> ApiError:
     message, path = str(error), ""
     if located := re.fullmatch(r"(?s)(.*) - at `\$([\w.\[\]]*)`", message):
         message, path = located.groups()
-    # Such a time comes from `Date.now()`, or from a finer clock still.
-    if re.fullmatch(r"\.poses\[\d+\]\.t", path) and " <= " in message:
-        return ApiError(
-            Cause.milliseconds, "too large: t must be seconds, not milliseconds", path[1:]
-        )
+    # A time past the limit comes from `Date.now()`, or from a finer clock still.
+    if f" <= {limits.TIME_S:.0f}" in message and path.startswith(
+        (".poses", ".position", ".windows")
+    ):
+        return ApiError(Cause.milliseconds, "must be in seconds, not milliseconds", path[1:])
     if keyed := re.fullmatch(r"(?s)Object .*?(unknown|required) field `(.*)`", message):
         message = "Unknown field" if keyed[1] == "unknown" else "Field required"
         path += "." + keyed[2]

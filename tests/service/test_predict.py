@@ -113,6 +113,7 @@ BAD = [
     ({"poses": [POSE | {"y": 30}]}, "quaternion", "poses[0]", "length is 30"),
     ({"poses": poses([0, 33, 33, 67])}, "milliseconds", "poses[].t", "milliseconds"),
     ({"poses": [POSE | {"t": 1.8e12}]}, "milliseconds", "poses[0].t", "milliseconds"),
+    ({"position": 1.8e12}, "milliseconds", "position", "milliseconds"),
     ({"poses": [POSE | {"yaw": 0}]}, "invalid", "poses[0].yaw", "Unknown field"),
     ({"poses": []}, "invalid", "poses", "at least 1"),
     ({"poses": [POSE] * (limits.POSES + 1)}, "invalid", "poses", str(limits.POSES)),

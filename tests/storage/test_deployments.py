@@ -81,6 +81,8 @@ def test_a_candidate_keeps_its_sessions_on_every_replica_until_its_trial_ends(
         )
         assert "for 10% of sessions" in command("models", "deploy", new, "--part", 0.1, *data)
         (few,) = eventually(lambda: agreed(8, 35))
+        mistyped = two.http.put("/admin/model?prat=0.5", content=new.read_bytes(), headers=ADMIN)
+        assert (mistyped.status_code, mistyped.json()["error"]["field"]) == (422, "prat")
         raised = two.http.put("/admin/model?part=0.5", content=new.read_bytes(), headers=ADMIN)
         assert raised.json() == one.http.get("/admin/model", headers=ADMIN).json()
         assert raised.json()["part"] == 0.5 and raised.json()["candidate"].startswith("next-")
