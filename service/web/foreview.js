@@ -160,7 +160,7 @@ export class Foreview {
     const fields = { budget, sizes: sizes && windows.map(([start, end]) => sizes(start, end)) };
     if (throughputPart && this.throughput) {
       fields.budget = Math.min(Math.round(throughputPart * this.throughput), budget ?? Infinity);
-    } else if (throughputPart && target === undefined) {
+    } else if (throughputPart && typeof target !== "number") {
       fields.budget ??= 0; // with nothing to go by yet, start at the lowest qualities
     }
     return fields;

@@ -118,7 +118,7 @@ def test_tokens_are_renewed_and_never_in_a_url(page, guarded, transport):
         # The first is refused, and the second is short-lived.
         secret = guarded.secret if tokens else "x" * 64
         tokens.append(mint(secret, "zoë", "v", 4 if len(tokens) == 1 else 600))
-        return tokens[-1]
+        return tokens[-1] + "\n"  # as a backend that runs `foreview token` would give it
 
     def note_socket(socket):
         urls.append(socket.url)
@@ -154,6 +154,14 @@ def test_the_old_token_serves_while_the_backend_gives_no_new_one(page, guarded):
     fault = value(page, "faults.find((fault) => fault.cause === 'no_token')")
     assert fault["message"] == "no usable token: backend down"
     page.wait_for_function(f"foreview.reply?.seq > {fault['at']}")
+
+
+def test_a_login_page_for_a_token_and_text_for_a_number_are_named(page, guarded):
+    page.add_init_script("window.getToken = () => '<html>Log in</html>'")
+    watch(page, guarded)
+    assert "not a whole JWT" in value(page, "faults[0]")["message"]
+    with pytest.raises(Exception, match="numbers of seconds"):
+        watch(page, guarded, "{ segmentS: '1' }")
 
 
 def test_a_lost_pose_is_skipped_and_only_a_long_loss_is_reported(page, memory_service):
@@ -200,7 +208,7 @@ def test_it_asks_for_each_segment_once_and_before_it_is_chosen(page, memory_serv
 def test_its_budget_follows_throughput_and_its_costs_the_segments_sizes(page, memory_service):
     posts = note_posts(page)
     options = "{ throughputPart: 0.5, sizes: (start) => (start === 42 ? [[1, 2]] : undefined) }"
-    watch(page, memory_service, options, grid=[1, 1], ladder=[1e6, 3e6])
+    watch(page, memory_service, options, grid=[1, 1], ladder=[1e6, 3e6], target=None)
     assert value(page, "foreview.at(42)")["bitrate"] == 8 and posts[0]["budget"] == 0
 
     # Two downloads overlap and a third follows a gap, so the link was busy for one second.

@@ -207,3 +207,22 @@ def test_a_place_on_a_ladder_leads_back_to_its_representation(client):
       return [[0, 0], [1, 0], [1, 2]].map((at) => representation(tiles, ...at)?.id ?? null);
     }"""
     assert client.evaluate(script, OVER_BASE) == ["avc1-500000", None, "avc1-600000"]
+
+
+def test_a_spatial_set_that_is_not_there_does_not_leave_the_base_layer_alone(client):
+    assert "no tiles with SRD" in read(client, OVER_BASE, {"spatialSet": 7})
+
+
+@pytest.mark.parametrize("switchable", [False, True])
+def test_steer_refuses_qualities_that_dash_js_could_not_reach(client, switchable):
+    marks = [prop("urn:mpeg:dash:adaptation-set-switching:2016", "1,2")] * switchable
+    text = mpd(grid(*marks, rates=[1000]) + grid(*marks, rates=[9000]))
+    script = """(text) => {
+      const player = { getSettings() { throw new Error("it began to set the player up"); } };
+      try {
+        steer(player, { request: readTiles(text) }, 0);
+      } catch (error) {
+        return error.message;
+      }
+    }"""
+    assert ("began to set" if switchable else "cannot switch") in client.evaluate(script, text)

@@ -102,6 +102,10 @@ def test_dash_js_follows_the_plan_with_one_sound_and_a_short_buffer(page, run, o
         script = script.replace("target: 0.95", "target: 0.75")
     else:
         script = re.sub(r", { segmentS.*}", "", script).replace("target: 0.95", "budget: 5e5")
+        # The request's bitrates may be those of another period.
+        lower = "tiling.ladder = tiling.ladder.map((rates) => rates.map((rate) => 0.9 * rate));"
+        script = script.replace("const request", f"{lower} const request")
+        assert lower in script
     fetched = []
     page.on("request", lambda r: fetched.extend(re.findall(r"/(\d+)-(\d+)\.m4s", r.url)))
     posts = run(

@@ -93,7 +93,7 @@ export class Connection {
   async #renew(getToken) {
     this.#renewAt = now() + TOKEN_TIMEOUT_S;
     try {
-      this.#use(await getToken());
+      this.#use((await getToken()).trim());
       this.#renewing.succeed();
     } catch (error) {
       this.#renewAt = 0;
@@ -104,7 +104,8 @@ export class Connection {
 
   /** @param {string} token */
   #use(token) {
-    const claims = atob(token.split(".")[1]?.replaceAll("-", "+").replaceAll("_", "/") ?? "");
+    if (!/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token)) throw new Error("it is not a whole JWT");
+    const claims = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
     const bytes = Uint8Array.from(claims, (character) => character.charCodeAt(0));
     const { sub, exp } = JSON.parse(new TextDecoder().decode(bytes));
     const leftS = exp - Date.now() / 1000;

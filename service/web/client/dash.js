@@ -3,7 +3,7 @@
 /** @import { Schedule } from "./schedule.js" */
 /** @typedef {Client & {schedule: Schedule}} Foreview */
 import { GEOMETRY_SCHEMES, SRD } from "./descriptors.js";
-import { isTile } from "./manifest.js";
+import { isOneTrack, isTile, SWITCHING } from "./manifest.js";
 import { bufferedEnd, EDGE_SLACK_S } from "./schedule.js";
 
 const BUFFER_TARGETS = [
@@ -14,9 +14,13 @@ const BUFFER_TARGETS = [
 
 /** @param {any} player @param {Foreview} foreview @param {number} tile */
 export function steer(player, foreview, tile, { sound = tile === 0 } = {}) {
-  const { srd, ladder } = /** @type {Tiles} */ (foreview.request);
-  // dash.js cannot leave a segment out, so the plan must pay for this tile's lowest quality.
-  if (ladder[tile][0] === 0) ladder[tile].shift();
+  const { srd } = /** @type {Tiles} */ (foreview.request);
+  if (!isOneTrack(srd[tile], ladderOf(foreview, tile))) {
+    throw new Error(
+      `dash.js cannot switch between the adaptation sets of tile ${tile}. ` +
+        `Put its qualities in one set, or mark the sets with ${SWITCHING}`,
+    );
+  }
   const showsTile = (/** @type {any} */ track) =>
     [...track.supplementalProperties, ...track.essentialProperties].some(
       ({ schemeIdUri, value }) => schemeIdUri === SRD && isTile(srd[tile], value, track.codec),
@@ -56,12 +60,24 @@ export function steer(player, foreview, tile, { sound = tile === 0 } = {}) {
       const allowed = context
         .getAbrController()
         .getPossibleVoRepresentationsFilteredBySettings(context.getMediaInfo());
-      const fits = (/** @type {any} */ { bandwidth }) => bandwidth <= ladder[tile][plan[tile]];
-      const representation = allowed.findLast(fits) ?? allowed[0];
+      // The nearest, since another period's bitrates may differ a little from the request's.
+      const planned = ladderOf(foreview, tile)[plan[tile]];
+      const distances = allowed.map((/** @type {any} */ r) => Math.abs(r.bandwidth - planned));
+      const representation = allowed[distances.indexOf(Math.min(...distances))];
       return { representation, priority: 1, reason: { rule: "Foreview" } }; // 1 overrules the rest
     },
   };
   player.addABRCustomRule("qualitySwitchRules", "ForeviewRule", () => ({ create: () => rule }));
+}
+
+/**
+ * dash.js cannot leave a segment out, so the plan must pay for the tile's lowest quality.
+ * @param {Foreview} foreview @param {number} tile
+ */
+function ladderOf({ request }, tile) {
+  const bitrates = /** @type {Tiles} */ (request).ladder[tile];
+  if (bitrates[0] === 0) bitrates.shift();
+  return bitrates;
 }
 
 /** @param {any} player @param {Foreview} foreview */

@@ -12,6 +12,7 @@ import {
 
 // Streams for scrubbing and previews, which may repeat a tile's SRD.
 const NOT_FOR_PLAYING = /^http:\/\/dashif\.org\/(guidelines\/)?(trickmode|thumbnail_tile)$/;
+export const SWITCHING = "urn:mpeg:dash:adaptation-set-switching:2016";
 // Guard bands overlap a little. A tile that others cover this much is part of a second tiling.
 const MOST_COVERED = 0.9;
 
@@ -64,6 +65,23 @@ export function isTile(rectangle, value, type) {
   return same && numbers.every((number, i) => number === rectangle[i]);
 }
 
+/**
+ * Whether a player that starts in a tile's first adaptation set can reach all of these bitrates.
+ * @param {Rectangle} rectangle @param {number[]} bitrates
+ */
+export function isOneTrack(rectangle, bitrates) {
+  const streams = streamsOf.get(rectangle) ?? [];
+  const reached = streams.filter(
+    ({ element, descriptors }) =>
+      element.parentElement === streams[0].element.parentElement ||
+      descriptors.some((descriptor) => schemeOf(descriptor) === SWITCHING),
+  );
+  return streams.every(
+    ({ bandwidth }) =>
+      !bitrates.includes(bandwidth) || reached.some((other) => other.bandwidth === bandwidth),
+  );
+}
+
 /** @param {Element} period @param {Choices} choices @returns {Tiles | null} */
 function readPeriod(period, choices) {
   const all = childrenNamed(period, "AdaptationSet")
@@ -74,14 +92,13 @@ function readPeriod(period, choices) {
   if (!pictures.length) return null;
 
   const placed = pictures.map((stream) => ({ ...stream, ...place(stream, source) }));
-  const chosen = placed.filter(
-    ({ spatialSet, rectangle }) =>
-      [undefined, spatialSet].includes(choices.spatialSet) || isWhole(rectangle),
-  );
+  const inSet = (/** @type {Stream} */ { spatialSet }) =>
+    [undefined, spatialSet].includes(choices.spatialSet);
+  if (!placed.some(inSet)) return null;
+  const chosen = placed.filter((stream) => inSet(stream) || isWhole(stream.rectangle));
   const tiles = groupBy(chosen, ({ rectangle }) => sides(rectangle).join()).map((streams) =>
     chooseCodec(streams, choices),
   );
-  if (!tiles.length) return null;
   checkDescriptors(tiles.flat().flatMap(({ descriptors }) => descriptors));
   const srd = tiles.map(([{ rectangle }]) => rectangle);
   checkOverlaps(srd.filter((rectangle) => !isWhole(rectangle)));

@@ -40,8 +40,8 @@ export class Schedule {
   constructor(media, options) {
     this.segmentS = options.segmentS ?? 0;
     this.bufferS = options.bufferS ?? (this.segmentS ? 2 : 4);
-    if (!(this.segmentS >= 0 && this.bufferS >= 0)) {
-      throw new RangeError("segmentS and bufferS are seconds, and cannot be negative");
+    if (![this.segmentS, this.bufferS].every((value) => typeof value === "number" && value >= 0)) {
+      throw new RangeError("segmentS and bufferS are numbers of seconds, and cannot be negative");
     }
     this.checkEveryS = this.segmentS ? 0.05 : 0.2;
     /** Further elements whose segments are chosen by this schedule. @type {Set<Media>} */
