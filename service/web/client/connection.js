@@ -104,7 +104,7 @@ export class Connection {
 
   /** @param {string} token */
   #use(token) {
-    if (!/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token)) throw new Error("it is not a whole JWT");
+    if (token.split(".").length !== 3) throw new Error("it is not a whole JWT");
     const claims = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
     const bytes = Uint8Array.from(claims, (character) => character.charCodeAt(0));
     const { sub, exp } = JSON.parse(new TextDecoder().decode(bytes));
